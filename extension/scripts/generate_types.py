@@ -1,4 +1,4 @@
-"""Write the report's TypeScript types, and the schema that the viewer validates against.
+"""Write the report's TypeScript types, and the readers that check JSON against them.
 
 Both come from the Python definitions, so the two sides cannot drift apart.
 """
@@ -7,7 +7,6 @@ import json
 import sys
 import types
 import typing
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,61 +16,73 @@ ROOT = Path(__file__).resolve().parents[2]
 OUTPUT = ROOT / "extension/src/report/generated.ts"
 SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean"}
 
-Shape = dict[str, Any]
-
 
 class Generator:
     """Walks the record types that a root record can reach."""
 
     def __init__(self) -> None:
-        self.schema: dict[str, Shape] = {}
-        self.interfaces: list[str] = []
+        self.definitions: dict[str, str] = {}
+        self.with_ids: list[str] = []
 
     def record(self, record: type[msgspec.Struct]) -> str:
         name = record.__name__
-        if name in self.schema:
+        if name in self.definitions:
             return name
-        fields = self.schema[name] = {}
+        self.definitions[name] = ""
         hints = typing.get_type_hints(record)
-        members = []
+        members, values = [], []
         for field in msgspec.structs.fields(record):
-            shape, text = self.describe(hints[field.name])
-            if field.default_factory is not msgspec.NODEFAULT:
-                shape["default"] = msgspec.to_builtins(field.default_factory())
-            elif not field.required:
-                shape["default"] = msgspec.to_builtins(field.default)
-            fields[field.encode_name] = shape
-            members.append(f"  readonly {field.encode_name}: {text};\n")
-        self.interfaces.append(f"export interface {name} {{\n{''.join(members)}}}\n")
+            key = field.encode_name
+            hint = int if key == "id" else hints[field.name]
+            text, read = self.describe(hint, f"json.{key}", json.dumps(key))
+            if not field.required:
+                default = json.dumps(msgspec.to_builtins(field.default)).replace("[]", "NONE")
+                read = f"json.{key} === undefined ? {default} : {read}"
+            members.append(f"  readonly {key}: {text};\n")
+            values.append(f"    {key}: {read},\n")
+        value = f"{{\n{''.join(values)}  }}"
+        if "id" in hints:
+            self.with_ids.append(name)
+            value = f'reader.item("{name}", "{_kind(hints["id"])}", {value})'
+        self.definitions[name] = (
+            f"export interface {name} {{\n{''.join(members)}}}\n\n"
+            f"export function read{name}(reader: Reader, json: Fields): {name} {{\n"
+            f"  return {value};\n}}\n"
+        )
         return name
 
-    def describe(self, hint: Any) -> tuple[Shape, str]:
-        """The schema's shape and the TypeScript type for one annotation."""
+    def describe(self, hint: Any, value: str, step: str) -> tuple[str, str]:
+        """The TypeScript type for one annotation, and the expression that reads `value` as it."""
         origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+
+        def call(method: str, *rest: str) -> str:
+            return f"reader.{method}({', '.join((value, step, *rest))})"
+
         if hint in SCALARS:
-            return {"kind": SCALARS[hint]}, SCALARS[hint].replace("integer", "number")
+            return SCALARS[hint].replace("integer", "number"), call(SCALARS[hint])
         if isinstance(hint, typing.NewType):
-            return {"kind": "id", "name": hint.__name__}, "number"
-        if origin is typing.Annotated:
-            return self.describe(arguments[0])
+            return "number", call("reference", json.dumps(_kind(hint)))
         if origin is typing.Literal:
-            return {"kind": "choice", "of": arguments}, " | ".join(map(json.dumps, arguments))
+            return " | ".join(map(json.dumps, arguments)), call("choice", json.dumps(arguments))
         if origin in (typing.Union, types.UnionType) and arguments[1:] == (types.NoneType,):
-            shape, text = self.describe(arguments[0])
-            return {"kind": "optional", "of": shape}, f"{text} | null"
+            text, read = self.describe(arguments[0], value, step)
+            return f"{text} | null", f"{value} === null ? null : {read}"
         if origin is tuple and arguments[-1] is Ellipsis:
-            shape, text = self.describe(arguments[0])
-            return {"kind": "list", "of": shape}, f"ReadonlyArray<{text}>"
+            text, read = self.describe(arguments[0], "entry", "at")
+            return f"ReadonlyArray<{text}>", call("list", f"(entry, at) => {read}")
         if origin is tuple:
-            shapes, texts = zip(*map(self.describe, arguments), strict=True)
-            return {"kind": "tuple", "of": shapes}, f"readonly [{', '.join(texts)}]"
-        if origin in (dict, Mapping) and arguments[0] is str:
-            shape, text = self.describe(arguments[1])
-            return {"kind": "map", "of": shape}, f"{{ readonly [key: string]: {text} }}"
+            parts = [self.describe(each, f"parts[{n}]", str(n)) for n, each in enumerate(arguments)]
+            texts, reads = (", ".join(each) for each in zip(*parts, strict=True))
+            read = call("tuple", str(len(parts)), f"(parts) => [{reads}] as const")
+            return f"readonly [{texts}]", read
         if isinstance(hint, type) and issubclass(hint, msgspec.Struct):
             name = self.record(hint)
-            return {"kind": "record", "name": name}, name
+            return name, call("record", f"read{name}")
         raise TypeError(f"a report field of type {hint} has no TypeScript form")
+
+
+def _kind(id_type: Any) -> str:
+    return str(id_type.__name__).removesuffix("Id")
 
 
 def main() -> None:
@@ -83,16 +94,14 @@ def main() -> None:
 
     generator = Generator()
     generator.record(Report)
-    items = "".join(
-        f"  {name}: {name};\n" for name, fields in generator.schema.items() if "id" in fields
-    )
+    items = "".join(f"  {name}: {name};\n" for name in generator.with_ids)
     parts = [
         "// Generated from kernel_ext/jitscope/report/ by scripts/generate_types.py.\n",
-        'import type { Schema } from "./schema";\n',
+        'import type { Fields, Reader } from "./reader";\n',
         f"export const FORMAT_VERSION = {FORMAT_VERSION};\n",
-        *generator.interfaces,
+        "const NONE: readonly never[] = [];\n",
+        *generator.definitions.values(),
         f"/** The records that have an id. */\nexport interface Items {{\n{items}}}\n",
-        f"export const SCHEMA: Schema = {json.dumps(generator.schema)};\n",
     ]
     OUTPUT.write_text("\n".join(parts), encoding="utf-8")
 

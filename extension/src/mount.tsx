@@ -4,7 +4,7 @@ import { effect, signal, untracked } from "@preact/signals";
 import { render } from "preact";
 import { layoutWorker } from "./graph/layout";
 import { openPayload } from "./report/payload";
-import { ReportError } from "./report/schema";
+import { ReportError } from "./report/reader";
 import { offlinePage, type PageParts } from "./share/page";
 import { Explorer } from "./shell/Explorer";
 import { parseSelection, type Selection, sameSelection } from "./state/selection";
@@ -14,6 +14,8 @@ import { Empty } from "./ui/blocks";
 export interface Options {
   /** Take the height of the window. */
   fill?: boolean;
+  /** The notebook or page that holds the report, for messages about damage. */
+  file?: string;
   /** With this, the save menu offers the offline page. */
   pageParts?(): Promise<PageParts>;
 }
@@ -81,6 +83,7 @@ function passToNotebook(host: HTMLElement, event: KeyboardEvent): void {
 export function mount(element: HTMLElement, payload: unknown, options: Options = {}): View {
   const { host, root } = createHost();
   const mounted = new AbortController();
+  const described = options.file ? `this report in ${options.file}` : "this report";
   const current = signal<Store | null>(null);
   /** What the host has said before there is a report to apply it to. */
   let early: Selection | null = null;
@@ -118,7 +121,7 @@ export function mount(element: HTMLElement, payload: unknown, options: Options =
       const reason = opened instanceof ReportError ? opened.message : String(opened);
       render(
         <div class="frame" role="alert">
-          <Empty title="jitscope cannot show this report">{reason}</Empty>
+          <Empty title={`jitscope cannot show ${described}`}>{reason}</Empty>
         </div>,
         root,
       );
@@ -138,7 +141,7 @@ export function mount(element: HTMLElement, payload: unknown, options: Options =
     store.page = pageParts && (async () => offlinePage(await pageParts(), gzip, opened.report));
     render(
       <StoreContext.Provider value={store}>
-        <Explorer fill={options.fill ?? false} />
+        <Explorer fill={options.fill ?? false} described={described} />
       </StoreContext.Provider>,
       root,
     );

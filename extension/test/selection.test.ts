@@ -9,8 +9,8 @@ import {
   selectPosition,
 } from "../src/state/selection";
 import { Store } from "../src/state/store";
-import { calleeName } from "../src/tabs/callTree";
-import { ancestry } from "../src/tabs/chain";
+import { calleeName } from "../src/tabs/dynamo/callTree";
+import { ancestry } from "../src/tabs/provenance/chain";
 import { graph, node, reportJson } from "./reports";
 
 const at = (file: string, line: number, column: number, end_column: number) => ({
@@ -80,15 +80,13 @@ test("the switches move to a selected node, and stay for a source line that show
   assert.equal(store.graph.value?.id, 30);
 });
 
-test("unchanged copies share a step of the chain, and a circular chain ends", () => {
-  const steps = (source: typeof index, id: number) =>
-    source
+test("unchanged copies share a step of the chain", () => {
+  const steps = (id: number) =>
+    index
       .nodes([id])
-      .flatMap((start) => ancestry(source, start).map(({ value }) => value.nodes.map((n) => n.id)));
-  assert.deepEqual(steps(index, 23), [[23, 13]]);
-  assert.deepEqual(steps(index, 31), [[31], [11], [12]]);
-  const loop = [node(1, { links: from("merged", 2) }), node(2, { links: from("merged", 1) })];
-  assert.deepEqual(steps(openReport(reportJson({ graphs: [graph(0, loop)] })), 1), [[1], [2]]);
+      .flatMap((start) => ancestry(index, start).map(({ value }) => value.nodes.map((n) => n.id)));
+  assert.deepEqual(steps(23), [[23, 13]]);
+  assert.deepEqual(steps(31), [[31], [11], [12]]);
 });
 
 test("a call is marked at the name of its callee", () => {

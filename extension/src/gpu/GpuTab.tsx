@@ -15,6 +15,11 @@ export const gpuTab: Tab = {
   intro:
     "On a GPU, Inductor writes Triton: one program for each block of the data. Triton lowers that to machine code, once per launch config.",
   View: Gpu,
+  needs: [
+    "code for absent GPUs",
+    "hand-written Triton kernels",
+    "launch configs of Triton kernels",
+  ],
   explains: ["absent_gpu", "triton_launch"],
 };
 
@@ -103,8 +108,8 @@ function Caveats({ target }: { target: Target }) {
   return (
     <Section title="Not run on a GPU">
       <p>
-        The real compiler made this code for {target.name}, from published figures for the card.
-        That has not yet been compared with a real GPU, which may choose differently:
+        The real compiler made this code for {target.name}, from published figures for the card. A
+        real GPU may choose differently:
       </p>
       <ul class="gpu-caveats">
         {DIFFERENCES.map((text) => (

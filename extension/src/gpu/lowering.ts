@@ -1,6 +1,6 @@
 /** Which Triton kernel is in focus, and the requests to Python to lower one. */
 import { computed, signal } from "@preact/signals";
-import { type Store, useStore } from "../state/store";
+import { perStore, type Store } from "../state/store";
 import { selectedTritonLine } from "./links";
 import { isTriton, type TritonKernel } from "./stages";
 
@@ -48,11 +48,4 @@ export class Lowering {
   }
 }
 
-const ofStore = new WeakMap<Store, Lowering>();
-
-export function useLowering(): Lowering {
-  const store = useStore();
-  const lowering = ofStore.get(store) ?? new Lowering(store);
-  ofStore.set(store, lowering);
-  return lowering;
-}
+export const useLowering = perStore((store) => new Lowering(store));

@@ -1,6 +1,6 @@
 /** The host of a notebook that nbconvert made into a page: many explorers, and one viewer. */
 import { inflate } from "../report/inflate";
-import { importViewer } from "./load";
+import { importViewer, pageName } from "./load";
 
 function embedded(within: ParentNode, role: string): { gzip: string } {
   return JSON.parse(within.querySelector(`script.jitscope-${role}`)?.textContent ?? "null");
@@ -10,5 +10,5 @@ const { mount } = await importViewer(await inflate(embedded(document, "viewer").
 for (const output of document.querySelectorAll<HTMLElement>(".jitscope-output")) {
   const report = embedded(output, "report");
   output.replaceChildren();
-  mount(output, report);
+  mount(output, report, { file: pageName() });
 }

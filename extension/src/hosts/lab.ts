@@ -11,12 +11,21 @@ class ReportRenderer extends Widget implements IRenderMime.IRenderer {
   #key: unknown;
   #linked = new AbortController();
 
+  readonly #resolver: IRenderMime.IResolver | null;
+
+  constructor({ resolver }: IRenderMime.IRendererOptions) {
+    super();
+    this.#resolver = resolver;
+  }
+
   async renderModel(model: IRenderMime.IMimeModel): Promise<void> {
     const payload = model.data[MIME_TYPE];
     const { mount } = await import("../mount");
     if (this.isDisposed) return;
     if (this.#view) void this.#view.update(payload);
     this.#view ??= mount(this.node, payload, {
+      // A notebook's resolver knows its path, though the interface does not promise that.
+      file: Object(this.#resolver).path,
       pageParts: async () => (await import("../page-parts")).default,
     });
 
@@ -44,7 +53,7 @@ const extension: IRenderMime.IExtension = {
   rendererFactory: {
     safe: true,
     mimeTypes: [MIME_TYPE],
-    createRenderer: () => new ReportRenderer(),
+    createRenderer: (options) => new ReportRenderer(options),
   },
 };
 

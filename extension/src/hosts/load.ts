@@ -8,3 +8,13 @@ export async function importViewer(source: string): Promise<Viewer> {
     URL.revokeObjectURL(url);
   }
 }
+
+/** The name of the file that this page was opened from. */
+export function pageName(): string {
+  const name = location.pathname.split("/").at(-1) ?? "";
+  try {
+    return decodeURIComponent(name);
+  } catch {
+    return name;
+  }
+}

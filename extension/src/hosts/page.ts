@@ -1,6 +1,6 @@
 /** The host of an exported page. The URL's fragment keeps the selection. */
 import { inflate } from "../report/inflate";
-import { importViewer } from "./load";
+import { importViewer, pageName } from "./load";
 
 function embedded(id: string): { gzip: string } {
   return JSON.parse(document.getElementById(id)?.textContent ?? "null");
@@ -15,7 +15,7 @@ function fragment(): unknown {
 }
 
 const { mount } = await importViewer(await inflate(embedded("viewer").gzip));
-const view = mount(document.body, embedded("report"), { fill: true });
+const view = mount(document.body, embedded("report"), { fill: true, file: pageName() });
 view.select(fragment());
 addEventListener("hashchange", () => view.select(fragment()));
 view.onSelect((selection) => {

@@ -17,11 +17,7 @@ export function SourceFoot({ file, children }: { file: string; children: Compone
   const caller = stack.slice(0, position).findLast((at) => !isHere(at));
   const callee = stack[position + 1];
 
-  const busiestFile = useMemo(() => {
-    const homes = index.stacksOf(graph?.nodes.map(({ id }) => id) ?? []).map((s) => index.home(s));
-    const byFile = [...Map.groupBy(homes, (home) => home?.file)];
-    return byFile.sort(([, a], [, b]) => b.length - a.length)[0]?.[0];
-  }, [index, graph]);
+  const [busiestFile] = useMemo(() => index.homeFiles(graph?.nodes ?? []), [index, graph]);
 
   const open = (name: string) => () => {
     store.origin = "elsewhere";

@@ -1,7 +1,7 @@
 /** A checked report, with the reverse look-ups that the panes need. */
-import { append, reach, unique } from "../collections";
+import { append, reach } from "../collections";
 import type { Call, Frame, Graph, Items, Kernel, Location, Node, Report } from "./generated";
-import { type Checked, MAX_DEPTH, ReportError } from "./schema";
+import { MAX_DEPTH, ReportError } from "./reader";
 
 export type Item = { [T in keyof Items]: { type: T; record: Items[T] } }[keyof Items];
 
@@ -32,12 +32,14 @@ export class ReportIndex {
   /** The stacks of the lines of hand-written kernels. */
   readonly written: number[] = [];
   readonly #items: ReadonlyMap<number, Item>;
+  readonly #torchFiles: ReadonlySet<string>;
   readonly #stacks = new Map<number, readonly Location[]>();
 
-  constructor({ value, items, dangling }: Checked) {
-    this.report = value as Report;
+  constructor(report: Report, items: ReadonlyMap<number, Item>, dangling: string) {
+    this.report = report;
     this.dangling = dangling;
-    this.#items = items as Map<number, Item>;
+    this.#items = items;
+    this.#torchFiles = new Set(report.files.flatMap((f) => (f.kind === "torch" ? f.name : [])));
     const nodesOfStack = new Map<number, number[]>();
     for (const item of this.#items.values()) {
       if (item.type === "Graph") this.#addGraph(item.record, nodesOfStack);
@@ -83,7 +85,7 @@ export class ReportIndex {
     const locations: Location[] = [];
     for (let at = this.get("Stack", innermost); at; at = this.get("Stack", at.caller)) {
       if (locations.push(at.location) > MAX_DEPTH) {
-        throw new ReportError(`Stack ${innermost} is circular, or over ${MAX_DEPTH} calls deep.`);
+        throw new ReportError(`Stack ${innermost} is over ${MAX_DEPTH} calls deep.`);
       }
     }
     this.#stacks.set(innermost, locations.reverse());
@@ -92,7 +94,10 @@ export class ReportIndex {
 
   /** The distinct stacks that these nodes came from. */
   stacksOf(nodes: Iterable<number>): (readonly Location[])[] {
-    return unique(this.nodes(nodes).flatMap((node) => node.stacks)).map((id) => this.stack(id));
+    const stacks = new Set<number>();
+    for (const id of nodes)
+      for (const stack of this.get("Node", id)?.stacks ?? []) stacks.add(stack);
+    return [...stacks].map((id) => this.stack(id));
   }
 
   /** The innermost location outside torch itself, which is where a user would look first. */
@@ -100,8 +105,20 @@ export class ReportIndex {
     return stack.findLast(({ file }) => !this.isTorch(file)) ?? stack.at(-1);
   }
 
+  /** The files that these nodes came from, starting with the one that has the most stacks. */
+  homeFiles(nodes: readonly Node[]): string[] {
+    const files = this.stacksOf(nodes.map(({ id }) => id)).flatMap((s) => this.home(s)?.file ?? []);
+    const byFile = [...Map.groupBy(files, (file) => file)];
+    return byFile.sort(([, a], [, b]) => b.length - a.length).map(([file]) => file);
+  }
+
+  /** These calls, and every call around them. */
+  withCallers(calls: Iterable<number>): Set<number> {
+    return reach(calls, (id) => [this.parentOfCall.get(id)?.id ?? id]);
+  }
+
   isTorch(name: string): boolean {
-    return this.report.files.find((file) => file.name === name)?.kind === "torch";
+    return this.#torchFiles.has(name);
   }
 
   /** The top-level graph that holds this one, or the graph itself. */
@@ -114,7 +131,8 @@ export class ReportIndex {
     for (const subgraph of graph.subgraphs) this.parentOfGraph.set(subgraph.id, graph);
     for (const node of graph.nodes) {
       this.graphOfNode.set(node.id, graph);
-      for (const earlier of this.earlierNodes(node.id)) append(this.laterNodes, earlier, node.id);
+      for (const link of node.links)
+        for (const id of link.nodes) append(this.laterNodes, id, node.id);
       for (const stack of node.stacks) append(nodesOfStack, stack, node.id);
       if (node.call !== null) append(this.nodesOfCall, node.call, node.id);
     }

@@ -1,8 +1,9 @@
 /** From what a host hands over, which may come from a stranger's notebook, to a checked report. */
-import { FORMAT_VERSION, SCHEMA } from "./generated";
+import { FORMAT_VERSION, readReport } from "./generated";
 import { inflate } from "./inflate";
-import { ReportIndex } from "./lookup";
-import { check, ReportError } from "./schema";
+import { checkAcyclic } from "./integrity";
+import { type Item, ReportIndex } from "./lookup";
+import { Reader, ReportError } from "./reader";
 
 export const MAX_MEGABYTES = 256;
 
@@ -30,5 +31,9 @@ export function openReport(json: unknown): ReportIndex {
       `It has format ${version}, and this viewer reads up to ${FORMAT_VERSION}. Upgrade jitscope.`,
     );
   }
-  return new ReportIndex(check(SCHEMA, "Report", json));
+  const reader = new Reader();
+  const report = reader.root(json, readReport);
+  const items = reader.items as ReadonlyMap<number, Item>;
+  checkAcyclic(items);
+  return new ReportIndex(report, items, reader.dangling());
 }

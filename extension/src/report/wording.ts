@@ -1,5 +1,5 @@
 /** The report's values in the words and units that the explorer shows. */
-import type { Graph, Location, Node, Value } from "./generated";
+import type { Frame, Graph, Location, Node, Value } from "./generated";
 
 export function counted(number: number, noun: string, plural = `${noun}s`): string {
   return `${number.toLocaleString("en")} ${number === 1 ? noun : plural}`;
@@ -32,6 +32,10 @@ export function place({ file, line }: Pick<Location, "file" | "line">): string {
 /** A function as the user would name it, such as `Block.forward`. */
 export function functionName(callable: { function: string; owner: string }): string {
   return callable.owner ? `${callable.owner}.${callable.function}` : callable.function;
+}
+
+export function frameName(frame: Frame): string {
+  return functionName(frame) + (frame.resumed_at ? `, from line ${frame.resumed_at.line}` : "");
 }
 
 function valueText({ dtype, shape, text }: Value): string {

@@ -14,8 +14,8 @@ import { TabArea } from "./TabArea";
 const NARROWEST_PANE = 0.1;
 const LOWEST = 90;
 
-/** `fill` takes the height of the window, as on a page of its own. */
-export function Explorer({ fill }: { fill: boolean }) {
+/** `fill` takes the height of the window. `described` names the report in a message. */
+export function Explorer({ fill, described }: { fill: boolean; described: string }) {
   const store = useStore();
   const frame = useRef<HTMLDivElement>(null);
   /** Where the two borders between the panes are, as shares of the width. */
@@ -58,7 +58,7 @@ export function Explorer({ fill }: { fill: boolean }) {
       style={sizes}
     >
       <Header />
-      <Findings />
+      <Findings described={described} />
       <div class="panes">
         <Contained>
           <SourcePane />

@@ -10,23 +10,23 @@ import { Icon } from "../ui/Icon";
 type Notice = Pick<Finding, "severity" | "text"> & Partial<Finding>;
 
 /** The findings, then whatever is missing from the report itself. */
-function notices({ report, dangling }: ReportIndex): Notice[] {
+function notices({ report, dangling }: ReportIndex, described: string): Notice[] {
   const all: Notice[] = [...report.findings];
   for (const { part, reason } of report.gaps) {
     if (all.some(({ text }) => text.includes(reason))) continue;
     all.push({ severity: "warning", text: `Not captured (${part}): ${reason}` });
   }
   if (dangling) {
-    const text = `This report is damaged: it refers to ${dangling}, which it does not hold.`;
+    const text = `Part of ${described} is damaged: it refers to ${dangling}, which it does not hold.`;
     all.unshift({ severity: "error", text, advice: "Some links will lead nowhere." });
   }
   return all;
 }
 
-export function Findings() {
+export function Findings({ described }: { described: string }) {
   const store = useStore();
   const [open, setOpen] = useState(false);
-  const all = notices(store.index.value);
+  const all = notices(store.index.value, described);
   if (!all.length) return null;
   const [first] = store.index.value.report.files;
   const ownCell = first?.kind === "cell" && first.name;

@@ -1,7 +1,8 @@
 import type { Frame, Report } from "../report/generated";
-import { counted, duration, functionName } from "../report/wording";
+import { counted, duration, frameName } from "../report/wording";
 import { SaveMenu } from "../share/SaveMenu";
 import { useStore } from "../state/store";
+import { isRecompile } from "../tabs/dynamo/frames";
 import { Chip, Spacer } from "../ui/blocks";
 import { Dropdown, IconButton, Segmented } from "../ui/controls";
 
@@ -18,9 +19,7 @@ const OUTCOMES: Record<Frame["outcome"], string> = {
 };
 
 function Counts({ report }: { report: Report }) {
-  const recompiles = report.frames.filter(
-    (f) => f.outcome === "compiled" && f.recompile_reasons.length,
-  );
+  const recompiles = report.frames.filter(isRecompile);
   // Each target has its own kernels for the same work.
   const shown = useStore().target.value;
   const kernels = report.kernels.filter(({ target }) => !report.targets.length || target === shown);
@@ -53,7 +52,7 @@ export function Header() {
   const withGraphs = new Set(report.graphs.map(({ frame }) => frame));
   const frames: { value: number | null; label: string }[] = report.frames.map((frame) => ({
     value: frame.id,
-    label: `${frame.label} ${functionName(frame)}${frame.resumed_at ? `, from line ${frame.resumed_at.line}` : ""}${OUTCOMES[frame.outcome] || (withGraphs.has(frame.id) ? "" : " (no graph)")}`,
+    label: `${frame.label} ${frameName(frame)}${OUTCOMES[frame.outcome] || (withGraphs.has(frame.id) ? "" : " (no graph)")}`,
   }));
   if (withGraphs.has(null)) {
     frames.push({ value: null, label: "backward of an earlier compile" });

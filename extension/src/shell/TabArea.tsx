@@ -2,7 +2,6 @@ import { useId } from "preact/hooks";
 import { useStore } from "../state/store";
 import { TABS } from "../tabs";
 import { activeTab } from "../tabs/evidence";
-import { gapsOf } from "../tabs/gaps";
 import { Chip, Prose } from "../ui/blocks";
 import { Contained } from "./Contained";
 
@@ -10,7 +9,11 @@ export function TabArea() {
   const store = useStore();
   const id = useId();
   const active = activeTab(store);
-  const [gap] = gapsOf(active, store.index.value.report.gaps);
+  const gap = store.index.value.report.gaps.find(({ part }) =>
+    active.needs.some(
+      (needed) => part === needed || part === `${needed} for ${store.target.value}`,
+    ),
+  );
 
   function keepOpen(): void {
     store.tab.value = active.title;

@@ -172,16 +172,10 @@ export class Store {
   /** A cell that only calls a function has no colours of its own, so open where they are. */
   #showColouredFile(): void {
     const index = this.index.value;
-    const nodes = this.frameGraphs.value[0]?.nodes ?? [];
-    const homes = index
-      .stacksOf(new Set(nodes.map(({ id }) => id)))
-      .map((s) => index.home(s)?.file);
+    const homes = index.homeFiles(this.frameGraphs.value[0]?.nodes ?? []);
     const marked = index.report.breaks.map(({ location }) => location?.file);
     if ([...homes, ...marked].includes(this.file.value)) return;
-    const byFile = [...Map.groupBy(homes, (file) => file)].sort(
-      ([, a], [, b]) => b.length - a.length,
-    );
-    this.file.value = byFile[0]?.[0] ?? this.file.value;
+    this.file.value = homes[0] ?? this.file.value;
   }
 
   #showScopeOf(graph: Graph): void {
@@ -247,4 +241,14 @@ export function useStore(): Store {
   const store = useContext(StoreContext);
   if (!store) throw new Error("useStore() was called outside an explorer");
   return store;
+}
+
+/** Makes a hook for state that each explorer has once, and that outlives the views that use it. */
+export function perStore<T>(create: (store: Store) => T): () => T {
+  const made = new WeakMap<Store, T>();
+  return () => {
+    const store = useStore();
+    if (!made.has(store)) made.set(store, create(store));
+    return made.get(store) as T;
+  };
 }

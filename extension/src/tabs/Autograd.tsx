@@ -30,6 +30,7 @@ export const autogradTab: Tab = {
   intro:
     "The backward needs values from the forward. The partitioner chooses which to save, at a cost in memory, and which to compute again.",
   View: Autograd,
+  needs: ["graphs", "the backward's code"],
 };
 
 const cost = (saved: Saved | undefined) => (saved?.kind === "activation" ? (saved.bytes ?? 0) : 0);

@@ -4,11 +4,11 @@ import { diffTab } from "./diff/Diff";
 import { breaksTab } from "./dynamo/Breaks";
 import { bytecodeTab } from "./dynamo/Bytecode";
 import { guardsTab } from "./dynamo/Guards";
+import { inliningTab } from "./dynamo/Inlining";
 import { recompilesTab } from "./dynamo/Recompiles";
-import { fusionTab } from "./Fusion";
-import { inliningTab } from "./Inlining";
-import { passesTab } from "./Passes";
-import { provenanceTab } from "./Provenance";
+import { fusionTab } from "./fusion/Fusion";
+import { passesTab } from "./passes/Passes";
+import { provenanceTab } from "./provenance/Provenance";
 import type { Tab } from "./tab";
 import { timeTab } from "./time/Time";
 

@@ -25,6 +25,8 @@ export interface Tab {
   intro: string;
   /** Fills a column-wise flex box. It reads the report and the selection through `useStore()`. */
   View: ComponentType;
+  /** The `part` of each probe that the tab draws on. It says so if one of them left a gap. */
+  needs: readonly string[];
   /** A number for the tab's label. Zero shows nothing. */
   count?(store: Store): number;
   /** The kinds of finding (`recompile`) and types of record (`Break`) whose evidence is here. */

@@ -1,4 +1,5 @@
 import { useState } from "preact/hooks";
+import { toggled } from "../../collections";
 import type { Change, ChangeGroup, Comparison, LinePair } from "../../report/generated";
 import { counted, place } from "../../report/wording";
 import { type Selection, sameSelection, selectLocation } from "../../state/selection";
@@ -111,11 +112,7 @@ export function Changes({ comparison, group }: { comparison: Comparison; group: 
       isLit={({ change, line }) => !!change && !line && isLit(store, change)}
       onSelect={(row) => store.select(selectionOf(row))}
       branch={group.subject === "kernel" ? branch : undefined}
-      onToggle={({ change }) => {
-        const next = new Set(opened);
-        if (change && !next.delete(change)) next.add(change);
-        setOpened(next);
-      }}
+      onToggle={({ change }) => change && setOpened(toggled(opened, change))}
     />
   );
 }

@@ -69,6 +69,7 @@ export const diffTab: Tab = {
   intro:
     "What an edit or a setting changed. Items are paired by structure and source, so new names and numbers are not changes.",
   View,
+  needs: ["graphs kept for recompiling"],
   explains: ["diff"],
   count: (store) => store.index.value.report.diff?.groups.reduce((n, g) => n + g.total, 0) ?? 0,
 };

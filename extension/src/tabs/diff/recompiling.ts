@@ -1,6 +1,6 @@
 /** The recompile controls' state, and the requests to Python. It outlives the tab's view. */
 import { signal } from "@preact/signals";
-import { type Store, useStore } from "../../state/store";
+import { perStore, type Store } from "../../state/store";
 
 /** Null leaves a setting as the cell had it. `options` is `KEY=VALUE` words. */
 export interface Settings {
@@ -56,10 +56,4 @@ export class Recompiling {
   }
 }
 
-const ofStore = new WeakMap<Store, Recompiling>();
-
-export function useRecompiling(): Recompiling {
-  const store = useStore();
-  if (!ofStore.has(store)) ofStore.set(store, new Recompiling(store));
-  return ofStore.get(store) as Recompiling;
-}
+export const useRecompiling = perStore((store) => new Recompiling(store));

@@ -1,7 +1,7 @@
 import { useMemo, useRef } from "preact/hooks";
 import { unique } from "../../collections";
 import type { Frame, Location } from "../../report/generated";
-import { counted, place } from "../../report/wording";
+import { counted, frameName, place } from "../../report/wording";
 import { selectItem, selectLocation } from "../../state/selection";
 import { useStore } from "../../state/store";
 import {
@@ -16,7 +16,7 @@ import {
 } from "../../ui/blocks";
 import type { Tab } from "../tab";
 import { Browser } from "./Browser";
-import { firstPieces, frameName, operations, type Piece, sameLine } from "./frames";
+import { firstPieces, operations, type Piece, sameLine } from "./frames";
 import { Pieces } from "./Pieces";
 import { type Stop, stopsOf } from "./stops";
 
@@ -25,6 +25,7 @@ export const breaksTab: Tab = {
   intro:
     "At code that it cannot trace, Dynamo ends the graph, lets Python run that code eagerly, and resumes in a new graph.",
   View: Breaks,
+  needs: ["frames", "graph breaks"],
   count: (store) => store.index.value.report.breaks.length,
   explains: ["break", "branch", "failed", "skipped", "empty", "Break"],
 };

@@ -2,12 +2,12 @@ import { useMemo, useState } from "preact/hooks";
 import { CodeView } from "../../code/CodeView";
 import type { LineLook } from "../../code/editor";
 import type { Frame, Instruction, Step } from "../../report/generated";
-import { counted } from "../../report/wording";
+import { counted, frameName } from "../../report/wording";
 import { type Selection, selectLocation } from "../../state/selection";
 import { useStore } from "../../state/store";
 import { classes, Empty, Prose, type Tone } from "../../ui/blocks";
 import type { Tab } from "../tab";
-import { dynamoGraph, frameName, litLines, selectGraphOf } from "./frames";
+import { dynamoGraph, litLines, selectGraphOf } from "./frames";
 import { guardsTab } from "./Guards";
 
 export const bytecodeTab: Tab = {
@@ -15,6 +15,7 @@ export const bytecodeTab: Tab = {
   intro:
     "Dynamo works on Python's bytecode. It replaces the function's own with code that calls the graph, and does what the graph cannot.",
   View: Bytecode,
+  needs: ["frames", "bytecode"],
 };
 
 const STEPS: Record<Step["kind"], { label: string; tone: Tone }> = {

@@ -1,14 +1,14 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useMemo, useState } from "preact/hooks";
 import type { Frame, Guard, ReusedFrame } from "../../report/generated";
-import { counted, functionName, place } from "../../report/wording";
+import { counted, frameName, functionName, place } from "../../report/wording";
 import { selectItem } from "../../state/selection";
 import { useStore } from "../../state/store";
 import { Chip, CodeBlock, Empty, LocationLink, Prose, Spacer, Toolbar } from "../../ui/blocks";
 import { Checkbox, Dropdown, IconButton, SearchBox } from "../../ui/controls";
 import { type Column, Table } from "../../ui/Table";
 import type { Tab } from "../tab";
-import { frameName, litLines } from "./frames";
+import { litLines } from "./frames";
 import { type GuardRow, guardRows, guardSearch, guardTree, predicate } from "./guardTree";
 
 export const guardsTab: Tab = {
@@ -16,6 +16,7 @@ export const guardsTab: Tab = {
   intro:
     "Guards are what Dynamo assumed while tracing. They are checked on every call, and the graph is reused only if all of them hold.",
   View: Guards,
+  needs: ["frames", "guards"],
   explains: ["reused", "Guard", "ReusedFrame"],
 };
 

@@ -1,10 +1,10 @@
 import { Fragment } from "preact";
 import type { Break, Frame } from "../../report/generated";
-import { counted, functionName, place } from "../../report/wording";
+import { counted, frameName, functionName, place } from "../../report/wording";
 import { selectItem } from "../../state/selection";
 import { useStore } from "../../state/store";
 import { classes } from "../../ui/blocks";
-import { dynamoGraph, frameName, operations, type Piece, selectGraphOf } from "./frames";
+import { dynamoGraph, operations, type Piece, selectGraphOf } from "./frames";
 
 /** Functions as they now run: graph, eager stretch, resume function. `current` stands out. */
 export function Pieces({ firsts, current }: { firsts: readonly Piece[]; current?: Break }) {

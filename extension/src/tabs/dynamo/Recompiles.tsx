@@ -1,6 +1,6 @@
 import { useMemo, useRef, useState } from "preact/hooks";
 import type { Frame, RecompileReason, Report } from "../../report/generated";
-import { counted, duration, functionName } from "../../report/wording";
+import { counted, duration, frameName, functionName } from "../../report/wording";
 import { selectItem } from "../../state/selection";
 import { useStore } from "../../state/store";
 import {
@@ -16,7 +16,7 @@ import {
 import type { Tab } from "../tab";
 import { Attempts } from "./Breaks";
 import { Browser } from "./Browser";
-import { type Compiles, changedValue, compilesByCode, frameName, isRecompile } from "./frames";
+import { type Compiles, changedValue, compilesByCode, isRecompile } from "./frames";
 import { Timeline } from "./Timeline";
 
 export const recompilesTab: Tab = {
@@ -24,6 +24,7 @@ export const recompilesTab: Tab = {
   intro:
     "When a call fails the guards of every earlier compile, Dynamo compiles the function again, up to a limit. Past it, such calls run eagerly.",
   View: Recompiles,
+  needs: ["frames", "recompile reasons", "calls of compiled functions"],
   count: (store) => store.index.value.report.frames.filter(isRecompile).length,
   explains: ["recompile", "limit", "frame"],
 };

@@ -1,10 +1,10 @@
 import type { Frame } from "../../report/generated";
-import { clipped, counted } from "../../report/wording";
+import { clipped, counted, frameName } from "../../report/wording";
 import { selectItem } from "../../state/selection";
 import { useStore } from "../../state/store";
 import { classes } from "../../ui/blocks";
 import { useChosenInView } from "./Browser";
-import { type Compiles, changedValue, dynamoGraph, frameName, sameLine } from "./frames";
+import { type Compiles, changedValue, dynamoGraph, sameLine } from "./frames";
 
 /** What set a compile off, in a few characters. A repeated subject is left out. */
 function trigger(frame: Frame, previous: Frame | undefined): string {

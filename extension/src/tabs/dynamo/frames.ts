@@ -9,7 +9,6 @@ import type {
   RecompileReason,
   Report,
 } from "../../report/generated";
-import { functionName } from "../../report/wording";
 import { type Highlight, selectItem, selectNodes } from "../../state/selection";
 import type { Store } from "../../state/store";
 
@@ -32,10 +31,6 @@ const PROPERTIES = ["dtype", "stride", "rank", "device", "length", "type", "requ
 /** What changed, such as `x dtype`. */
 export function changedValue({ subject, aspect }: RecompileReason): string {
   return PROPERTIES.includes(aspect) ? `${subject} ${aspect}` : subject;
-}
-
-export function frameName(frame: Frame): string {
-  return functionName(frame) + (frame.resumed_at ? `, from line ${frame.resumed_at.line}` : "");
 }
 
 /** A function up to its first break, or a resume function. A branch has two `next`. */

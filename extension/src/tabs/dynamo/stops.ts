@@ -1,8 +1,8 @@
 /** The entries of the Breaks tab: every place at which compiling stopped, or never began. */
 import type { Break, EntryPoint, Finding, Frame, Location, Report } from "../../report/generated";
-import { counted, functionName } from "../../report/wording";
+import { counted, frameName, functionName } from "../../report/wording";
 import type { Tone } from "../../ui/blocks";
-import { frameName, sameLine } from "./frames";
+import { sameLine } from "./frames";
 
 export interface Stop {
   title: string;

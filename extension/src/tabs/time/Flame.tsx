@@ -1,6 +1,5 @@
 import type { ComponentChildren } from "preact";
 import { useMemo, useRef, useState } from "preact/hooks";
-import { reach } from "../../collections";
 import type { Interval } from "../../report/generated";
 import { duration } from "../../report/wording";
 import { useStore } from "../../state/store";
@@ -95,8 +94,7 @@ function Chart({ bars }: { bars: readonly Bar[] }) {
   const scale = width / (length || 1);
   const lit = useMemo(() => {
     const calls = index.nodes(highlight.nodes).flatMap(({ call }) => call ?? []);
-    const callers = reach(calls, (id) => [index.parentOfCall.get(id)?.id ?? id]);
-    return new Set([...callers, ...highlight.kernels]);
+    return new Set([...index.withCallers(calls), ...highlight.kernels]);
   }, [highlight]);
 
   const shown = bars.flatMap((bar) => {

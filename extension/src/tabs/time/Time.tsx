@@ -17,6 +17,7 @@ export const timeTab: Tab = {
   intro:
     "Compiling is paid once, and every later call earns a little back. `--time`, `--check` and `--profile` add more here.",
   View: Time,
+  needs: ["compile times", "timing and checking", "the compiler's profile"],
   explains: ["time", "check"],
   sourceHeat: (store) => heatOf(store.index.value),
 };

@@ -1,15 +1,15 @@
 import { useMemo, useState } from "preact/hooks";
-import { reach, unique } from "../collections";
-import type { Call, Frame } from "../report/generated";
-import { locationKey } from "../report/lookup";
-import { counted, duration, functionName } from "../report/wording";
-import { selectItem, selectLocation } from "../state/selection";
-import { useStore } from "../state/store";
-import { Chip, Empty, LocationLink, Prose, Spacer, type Tone, Toolbar } from "../ui/blocks";
-import { Checkbox } from "../ui/controls";
-import { type Column, Table } from "../ui/Table";
+import { reach, unique } from "../../collections";
+import type { Call, Frame } from "../../report/generated";
+import { locationKey } from "../../report/lookup";
+import { counted, duration, functionName } from "../../report/wording";
+import { selectItem, selectLocation } from "../../state/selection";
+import { useStore } from "../../state/store";
+import { Chip, Empty, LocationLink, Prose, Spacer, type Tone, Toolbar } from "../../ui/blocks";
+import { Checkbox } from "../../ui/controls";
+import { type Column, Table } from "../../ui/Table";
+import type { Tab } from "../tab";
 import { type CallGroup, type CallRow, calleeName, callRows, callTree } from "./callTree";
-import type { Tab } from "./tab";
 
 const DECISIONS: Record<Call["decision"], { label: string; tone: Tone }> = {
   inlined: { label: "inlined", tone: "good" },
@@ -28,6 +28,7 @@ export const inliningTab: Tab = {
   intro:
     "At each call Dynamo steps inside (inlines it), records it as one graph operation, or gives up and breaks the graph.",
   View: Inlining,
+  needs: ["frames", "inlining decisions"],
   explains: ["compiled", "Call"],
   sourceMarks(store) {
     // Where one place met several decisions, the gravest shows.
@@ -110,12 +111,10 @@ function Inlining() {
   const calls = useMemo(() => allCalls(frame), [frame]);
   const tree = useMemo(() => callTree(index, frame?.calls ?? [], plumbing), [frame, plumbing]);
 
-  const withCallers = (ids: Iterable<number>) =>
-    reach(ids, (id) => (index.parentOfCall.has(id) ? [index.parentOfCall.get(id)?.id ?? id] : []));
   const selected = index.get("Call", store.selectedId.value);
   const lit = useMemo(() => {
     const makers = index.nodes(highlight.nodes).flatMap(({ call }) => call ?? []);
-    return withCallers(selected ? [selected.id] : makers);
+    return index.withCallers(selected ? [selected.id] : makers);
   }, [highlight]);
 
   if (!frame) return <Empty title="No calls">Dynamo traced no frame, so it met no calls.</Empty>;

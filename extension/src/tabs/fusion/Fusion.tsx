@@ -1,16 +1,16 @@
 import { useState } from "preact/hooks";
-import { unique } from "../collections";
-import { NoKernels } from "../panes/reasons";
-import type { Schedule } from "../report/generated";
-import { bytes, counted } from "../report/wording";
-import { useStore } from "../state/store";
-import { Spacer, Toolbar } from "../ui/blocks";
-import { Dropdown, Segmented } from "../ui/controls";
-import { placesOf, running } from "./fusion/answer";
-import { Memory, peakOf } from "./fusion/Memory";
-import { Operations } from "./fusion/Operations";
-import { type Pair, WhyNotFused } from "./fusion/WhyNotFused";
-import type { Tab } from "./tab";
+import { unique } from "../../collections";
+import { NoKernels } from "../../panes/reasons";
+import type { Schedule } from "../../report/generated";
+import { bytes, counted } from "../../report/wording";
+import { useStore } from "../../state/store";
+import { Spacer, Toolbar } from "../../ui/blocks";
+import { Dropdown, Segmented } from "../../ui/controls";
+import type { Tab } from "../tab";
+import { placesOf, running } from "./answer";
+import { Memory, peakOf } from "./Memory";
+import { Operations } from "./Operations";
+import { type Pair, WhyNotFused } from "./WhyNotFused";
 
 type View = "after" | "before" | "why" | "memory";
 
@@ -19,6 +19,7 @@ export const fusionTab: Tab = {
   intro:
     "The scheduler fuses operations that can share a loop, so that the values between them never go through memory.",
   View: Fusion,
+  needs: ["fusion", "source links of loop IR", "generated kernels"],
 };
 
 function summary(schedule: Schedule, view: View): string {

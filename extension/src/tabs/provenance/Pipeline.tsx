@@ -1,6 +1,6 @@
-import { counted, STAGES, stageKey } from "../report/wording";
-import { useStore } from "../state/store";
-import { Scroll } from "../ui/blocks";
+import { counted, STAGES, stageKey } from "../../report/wording";
+import { useStore } from "../../state/store";
+import { Scroll } from "../../ui/blocks";
 
 /** The stages that this frame went through. It fills the Provenance tab until there is a selection. */
 export function Pipeline() {

@@ -1,6 +1,6 @@
 /** A node's ancestry, flattened into rows for the Provenance tab. */
-import type { Link, Node, NodeSource } from "../report/generated";
-import type { ReportIndex } from "../report/lookup";
+import type { Link, Node, NodeSource } from "../../report/generated";
+import type { ReportIndex } from "../../report/lookup";
 
 const MOST_STEPS = 200;
 

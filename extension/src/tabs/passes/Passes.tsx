@@ -1,13 +1,15 @@
 import { useRef, useState } from "preact/hooks";
-import { unique } from "../collections";
-import { NoGraph } from "../panes/reasons";
-import type { Edit, Pass } from "../report/generated";
-import { duration } from "../report/wording";
-import { selectItem } from "../state/selection";
-import { type Store, useStore } from "../state/store";
-import { Chip, Empty, Prose, Spacer, Toolbar } from "../ui/blocks";
-import { Checkbox, Segmented } from "../ui/controls";
-import { type Column, Table } from "../ui/Table";
+import { unique } from "../../collections";
+import { NoGraph } from "../../panes/reasons";
+import type { Edit, Pass } from "../../report/generated";
+import { duration } from "../../report/wording";
+import { selectItem } from "../../state/selection";
+import { type Store, useStore } from "../../state/store";
+import { Chip, Empty, Prose, Spacer, Toolbar } from "../../ui/blocks";
+import { Checkbox, Segmented } from "../../ui/controls";
+import { type Column, Table } from "../../ui/Table";
+import { SourceCell } from "../SourceCell";
+import type { Tab } from "../tab";
 import {
   because,
   changes,
@@ -16,11 +18,9 @@ import {
   diffRows,
   type PassRow,
   type Row,
-} from "./passes/diff";
-import { NoKernel } from "./passes/NoKernel";
-import { vanishedOnShow } from "./passes/vanished";
-import { SourceCell } from "./SourceCell";
-import type { Tab } from "./tab";
+} from "./diff";
+import { NoKernel } from "./NoKernel";
+import { vanishedOnShow } from "./vanished";
 
 type View = "pipeline" | "history" | "vanished";
 
@@ -37,6 +37,7 @@ export const passesTab: Tab = {
   intro:
     "Before any code is written, passes rewrite the graph: they drop needless work, fold constants, and swap known patterns for faster ones.",
   View: Passes,
+  needs: ["graphs", "graph passes"],
   explains: ["Pass", "Edit"],
 };
 

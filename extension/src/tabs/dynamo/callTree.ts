@@ -1,7 +1,7 @@
 /** Dynamo's calls as the tree that the Inlining tab shows. */
-import { append } from "../collections";
-import type { Call, Location } from "../report/generated";
-import { locationKey, type ReportIndex } from "../report/lookup";
+import { append } from "../../collections";
+import type { Call, Location } from "../../report/generated";
+import { locationKey, type ReportIndex } from "../../report/lookup";
 
 /** One call, or the repeats of one call from one place. */
 export interface CallGroup {

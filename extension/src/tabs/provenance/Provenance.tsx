@@ -1,8 +1,8 @@
-import { append, reach, unique } from "../collections";
-import type { Graph, Location, Node, Link as NodeLink } from "../report/generated";
-import { counted, graphLabel, stageOrder, valuesText } from "../report/wording";
-import { codeLines, selectItem } from "../state/selection";
-import { type Store, useStore } from "../state/store";
+import { append, reach, unique } from "../../collections";
+import type { Graph, Location, Node, Link as NodeLink } from "../../report/generated";
+import { counted, graphLabel, stageOrder, valuesText } from "../../report/wording";
+import { codeLines, selectItem } from "../../state/selection";
+import { type Store, useStore } from "../../state/store";
 import {
   Chip,
   Columns,
@@ -15,11 +15,11 @@ import {
   Scroll,
   Section,
   Several,
-} from "../ui/blocks";
+} from "../../ui/blocks";
+import { whyVanished } from "../passes/vanished";
+import type { Tab } from "../tab";
 import { ancestry, nodeSources, type Origin } from "./chain";
 import { Pipeline } from "./Pipeline";
-import { whyVanished } from "./passes/vanished";
-import type { Tab } from "./tab";
 
 /** How each kind of link reads between a node and the earlier one, and how it is known. */
 const LINKS: Record<NodeLink["kind"], [string, string]> = {
@@ -43,6 +43,12 @@ export const provenanceTab: Tab = {
   intro:
     "The compiler rewrites your program stage by stage. This is where the selection came from, and what it became.",
   View: Provenance,
+  needs: [
+    "graphs",
+    "source links of graph nodes",
+    "source links of loop IR",
+    "source links of kernel statements",
+  ],
 };
 
 function Provenance() {
