@@ -4,7 +4,7 @@ import contextlib
 import sys
 from collections.abc import Callable
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from msgspec.structs import replace
 
@@ -15,9 +15,6 @@ from jitscope.report.findings import Finding, Gap
 from jitscope.report.integrity import check_links
 from jitscope.report.model import Report
 from jitscope.report.privacy import report_without_home
-
-if TYPE_CHECKING:
-    pass
 
 _last: Report | None = None
 

@@ -61,7 +61,7 @@ class Options:
             "options": dict(self.options) or None,
         }
         if self.mode and self.options and self._uses_inductor:
-            from jitscope.capture.settings import inductor_modes
+            from jitscope.capture.machine import inductor_modes
 
             # Torch takes a mode or options, not both. A mode is only a named set of options.
             given["options"] = {**inductor_modes()[self.mode], **self.options}
@@ -94,7 +94,7 @@ class Options:
     def _check_compile_arguments(self) -> None:
         import torch
 
-        from jitscope.capture.settings import inductor_modes, inductor_options
+        from jitscope.capture.machine import inductor_modes, inductor_options
 
         if isinstance(self.backend, str):
             _require("backend", self.backend, torch.compiler.list_backends(exclude_tags=()))

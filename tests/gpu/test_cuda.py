@@ -132,6 +132,51 @@ def test_reduce_overhead():
     assert run.report.sources(kernel)
 
 
+def test_a_kernels_time_is_the_gpus_own():
+    def seconds(size):
+        x = torch.randn(size, device="cuda")
+        report = jitscope.capture(time=True, check=True).explore(lambda x: x.sin() * 2, x)
+        assert [check.verdict for check in report.checks] == ["close"]
+        (timing,) = report.timings
+        (kernel,) = timing.kernels
+        assert kernel.bytes == 2 * x.nbytes
+        return kernel.seconds, timing.compiled.median
+
+    (small, whole_call), (large, _) = seconds(1024), seconds(2**27)
+    assert small < whole_call / 2, "a launch from Python is no part of it"
+    assert large > 10 * small
+
+
+def test_timing_leaves_the_results_of_a_cuda_graph_alone():
+    model, x = torch.nn.Linear(64, 64, device="cuda"), torch.randn(8, 64, device="cuda")
+    with jitscope.capture(mode="reduce-overhead", time=True, check=True) as run:
+        compiled = run.compile(lambda x: model(x).tanh())
+        for shift in range(4):
+            model.zero_grad()
+            y = compiled(x + shift)
+            y.sum().backward()
+        expected, gradient = y.detach().clone(), model.weight.grad.clone()
+    torch.testing.assert_close((y, model.weight.grad), (expected, gradient), atol=0, rtol=0)
+    assert [check.verdict for check in run.report.checks] == ["close"]
+    assert run.report.timings[0].kernels
+    assert any("without its CUDA graph" in finding.text for finding in run.report.findings)
+
+
+def test_no_build_generates_both_phases_and_gives_eagers_values():
+    x = torch.randn(64, 100, device="cuda", requires_grad=True)
+    run = jitscope.capture(build=False, backward=True, asm=True)
+    report = run.explore(lambda x: x.exp().softmax(-1), x)
+    torch.testing.assert_close(run.result, x.exp().softmax(-1))
+    assert x.grad is None
+    assert {kernel.phase for kernel in triton_kernels(report)} == {"forward", "backward"}
+    assert all(machine_code(k) and k.launch.chosen is None for k in triton_kernels(report))
+
+
+def test_a_pass_in_the_timeline_leads_to_its_edits():
+    report = train(cuda_step("mlp"))
+    assert {bar.item for bar in report.timeline} & {each.id for each in report.passes}
+
+
 def test_hand_written_kernels_direct_and_compiled():
     kernels = pytest.importorskip("gpu.kernels")
     x = torch.randn(1000, device="cuda")

@@ -1,30 +1,17 @@
 """Follows a report's links: from source to nodes, and from a node to what it became."""
 
 import collections
-from collections.abc import Callable, Hashable, Iterable
-from typing import TypeVar
+from collections.abc import Sequence
 
 from jitscope.report.graphs import LinkKind, Node
 from jitscope.report.model import Report
 from jitscope.report.passes import Edit, Pass
-from jitscope.report.record import NodeId
+from jitscope.report.record import NodeId, StackId
 from jitscope.report.source import Location
+from jitscope.sequences import reach
 
 Subject = int | Location | Node
 """A line of the cell or first traced file, a place in any file, or a node of any stage."""
-
-Item = TypeVar("Item", bound=Hashable)
-
-
-def reach(starts: Iterable[Item], step: Callable[[Item], Iterable[Item]]) -> list[Item]:
-    """`starts` and all that `step` leads to, nearest first."""
-    found = list(dict.fromkeys(starts))
-    seen = set(found)
-    for item in found:
-        fresh = [other for other in dict.fromkeys(step(item)) if other not in seen]
-        seen.update(fresh)
-        found += fresh
-    return found
 
 
 class Descent:
@@ -76,12 +63,23 @@ def subject_name(subject: Subject) -> str:
 
 
 def home(report: Report, node: Node) -> Location | None:
-    """A node's innermost line outside torch, which is where a user would look first."""
-    if not node.stacks:
-        return None
-    stack = report.stack(node.stacks[0])
-    in_torch = {file.name for file in report.files if file.kind == "torch"}
-    return next((at for at in reversed(stack) if at.file not in in_torch), stack[-1])
+    return stack_home(report, node.stacks[0]) if node.stacks else None
+
+
+def stack_home(report: Report, stack: StackId) -> Location:
+    """The innermost line outside torch, which is where a user would look first."""
+    locations = report.stack(stack)
+    in_torch = files_of_kind(report, "torch")
+    return next((at for at in reversed(locations) if at.file not in in_torch), locations[-1])
+
+
+def users_innermost(locations: Sequence[Location], report: Report) -> Location | None:
+    own = files_of_kind(report, "cell", "user")
+    return next((at for at in reversed(locations) if at.file in own), None)
+
+
+def files_of_kind(report: Report, *kinds: str) -> set[str]:
+    return {file.name for file in report.files if file.kind in kinds}
 
 
 def history(report: Report, node: Node) -> tuple[tuple[Pass, Edit], ...]:

@@ -6,7 +6,8 @@ from pathlib import PurePath
 import graphviz
 
 from jitscope.analysis.descent import home
-from jitscope.report.graphs import Graph, Node, Value
+from jitscope.analysis.wording import value_text
+from jitscope.report.graphs import Graph, Node
 from jitscope.report.kernels import Kernel
 from jitscope.report.model import Report
 from jitscope.report.record import NodeId
@@ -32,7 +33,7 @@ def to_dot(report: Report, graph: Graph | None = None) -> graphviz.Digraph:
         rows = [
             node.label or node.name,
             node.target if node.op.startswith("call") else "",
-            ", ".join(map(_value_text, node.values)),
+            ", ".join(map(value_text, node.values)),
             f"{PurePath(at.file).name}, line {at.line}" if at else "",
         ]
         colour = colours[at.file, at.line] if at else _NO_LINE
@@ -73,10 +74,6 @@ def _by_kernel(report: Report, graph: Graph) -> dict[Kernel | None, list[Node]]:
     for node in graph.nodes:
         groups[first.get(node.id)].append(node)
     return {None if at is None else report.kernels[at]: nodes for at, nodes in groups.items()}
-
-
-def _value_text(value: Value) -> str:
-    return value.text if value.shape is None else f"{value.dtype}[{', '.join(value.shape)}]"
 
 
 def _label(*rows: str) -> str:

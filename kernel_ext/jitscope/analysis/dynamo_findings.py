@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from jitscope.analysis.descent import users_innermost
 from jitscope.analysis.recompile_advice import settles
 from jitscope.analysis.run_findings import backend_advice
 from jitscope.analysis.wording import code, counted, function_name, listed, place, sentence
-from jitscope.report.findings import Finding
+from jitscope.report.findings import Finding, Severity
 from jitscope.report.frames import Break, Frame, failing_calls, walk_calls
 from jitscope.report.model import Report
-from jitscope.report.source import Location
 
 MAX_QUOTED = 300
 MAX_VALUES = 3
@@ -59,11 +59,6 @@ def _failure(frame: Frame) -> tuple[str, str]:
     return f"Tracing {name} failed with {frame.error}: {cause}", ""
 
 
-def users_innermost(stack: tuple[Location, ...], report: Report) -> Location | None:
-    own = {file.name for file in report.files if file.kind in ("cell", "user")}
-    return next((at for at in reversed(stack) if at.file in own), None)
-
-
 def breaks(report: Report) -> Iterator[Finding]:
     costliest_first = sorted(
         report.breaks,
@@ -71,8 +66,8 @@ def breaks(report: Report) -> Iterator[Finding]:
     )
     for found in costliest_first:
         if not found.by_design:
-            severity = "error" if found.effect == "error" else "warning"
-            yield Finding("break", severity, found.summary, found.advice, found.location, found.id)  # type: ignore[arg-type]
+            severity: Severity = "error" if found.effect == "error" else "warning"
+            yield Finding("break", severity, found.summary, found.advice, found.location, found.id)
     if designed := [found for found in report.breaks if found.by_design]:
         places = listed(_named(found, report) for found in designed)
         text = f"Torch breaks the graph by design at {places}."
@@ -147,8 +142,8 @@ def _recompile(frames: list[Frame], report: Report) -> Finding:
     if settled and last.runs > 1:
         text += f" The new graph then served {counted(last.runs - 1, 'more call')}."
     at = reason.location or first.location
-    severity = "info" if settled else "warning"
-    return Finding("recompile", severity, sentence(text), reason.advice, at, first.id)  # type: ignore[arg-type]
+    severity: Severity = "info" if settled else "warning"
+    return Finding("recompile", severity, sentence(text), reason.advice, at, first.id)
 
 
 def _later_values(frames: list[Frame]) -> str:

@@ -1,5 +1,7 @@
 """Adds the explanations to a report as the probes made it."""
 
+from typing import get_args
+
 from msgspec.structs import replace
 
 from jitscope.analysis import (
@@ -14,11 +16,11 @@ from jitscope.analysis import (
 )
 from jitscope.analysis.compiled import explain_compiled
 from jitscope.analysis.guard_meanings import meaning
-from jitscope.report.findings import Finding
+from jitscope.report.findings import Finding, Severity
 from jitscope.report.frames import Frame, Guard
 from jitscope.report.model import Report
 
-_SEVERITIES = ("error", "warning", "info")
+_SEVERITIES = get_args(Severity)
 
 
 def explain(report: Report, error: BaseException | None = None, *, finished: bool = True) -> Report:

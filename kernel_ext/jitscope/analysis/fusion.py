@@ -9,11 +9,12 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from jitscope.analysis.descent import Subject, home, nodes_of, reach, subject_name
+from jitscope.analysis.descent import Subject, home, nodes_of, subject_name
 from jitscope.analysis.vanished import why_no_kernel
 from jitscope.report.fusion import Operation, Schedule
 from jitscope.report.model import Report
 from jitscope.report.record import NodeId, Record
+from jitscope.sequences import reach
 
 Verdict = Literal["fused", "extern", "between", "refused", "unrelated", "apart", "no_kernel"]
 MOST_NAMED = 3

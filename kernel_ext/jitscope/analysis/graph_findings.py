@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from jitscope.analysis.dynamo_findings import users_innermost
+from jitscope.analysis.descent import files_of_kind, users_innermost
 from jitscope.analysis.wording import code, counted, function_name, listed
 from jitscope.report.findings import Finding
 from jitscope.report.frames import walk_calls
@@ -83,7 +83,7 @@ def clean_compile(report: Report) -> Finding:
     frames = [f for f in report.frames if any(graph.frame == f.id for graph in graphs)]
     names = listed(map(function_name, frames)) or "the code"
     text = f"Dynamo compiled {names} into {counted(len(graphs), 'graph')}, with no graph break."
-    own = {file.name for file in report.files if file.kind in ("cell", "user")}
+    own = files_of_kind(report, "cell", "user")
     inlined = [
         function_name(call)
         for frame in frames

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from html import escape
 
+from jitscope.analysis.descent import stack_home
 from jitscope.analysis.summary import headline
 from jitscope.report.model import Report
 
@@ -35,16 +36,13 @@ def html_summary(report: Report) -> str:
 def _kernel_table(report: Report) -> str:
     if not report.kernels:
         return ""
-    own_files = {file.name for file in report.files if file.kind != "torch"}
     rows = [_row("th", "Kernel", "Phase", "Mostly from")]
     for kernel in report.kernels[:_MOST_ROWS]:
         lines: Counter[str] = Counter()
-        for node in kernel.nodes:
-            stacks = map(report.stack, report.node(node).stacks)
-            for stack in filter(None, stacks):
-                home = next((at for at in reversed(stack) if at.file in own_files), stack[-1])
-                place = f"{home.file.rpartition('/')[2]}, line {home.line}"
-                lines[f"{escape(place)}: <code>{escape(home.text.strip())}</code>"] += 1
+        for stack in (stack for node in kernel.nodes for stack in report.node(node).stacks):
+            home = stack_home(report, stack)
+            place = f"{home.file.rpartition('/')[2]}, line {home.line}"
+            lines[f"{escape(place)}: <code>{escape(home.text.strip())}</code>"] += 1
         sources = "<br>".join(line for line, _ in lines.most_common(3))
         phase = escape(f"{kernel.phase}, {kernel.target}")
         rows.append(_row("td", f"<code>{escape(kernel.name)}</code>", phase, sources))

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from jitscope.analysis.compare.text import comparison_text
+from jitscope.analysis.descent import stack_home
 from jitscope.analysis.wording import counted, function_name, listed, place, short_path
 from jitscope.report.frames import Call, Frame, walk_calls
 from jitscope.report.kernels import Kernel
@@ -23,10 +24,18 @@ def headline(report: Report) -> str:
             counted(graphs, "graph"),
             counted(len(report.breaks), "break"),
             counted(count_recompiles(report), "recompile"),
-            counted(len(report.kernels), "kernel") + ("" if report.built else " (not built)"),
+            _kernel_counts(report) + ("" if report.built else " (not built)"),
             f"{report.seconds:.1f} s",
         ]
     )
+
+
+def _kernel_counts(report: Report) -> str:
+    """Each target has its own kernels for the same work, so they are not added up."""
+    counts = Counter(kernel.target for kernel in report.kernels)
+    if len(counts) < 2:
+        return counted(counts.total(), "kernel")
+    return ", ".join(f"{counted(count, 'kernel')} for {name}" for name, count in counts.items())
 
 
 def text_summary(report: Report) -> str:
@@ -67,13 +76,10 @@ def frame_row(frame: Frame, report: Report) -> str:
 
 
 def kernel_row(kernel: Kernel, report: Report) -> str:
-    """The lines named are the innermost ones outside torch, where the user would look."""
-    in_torch = {file.name for file in report.files if file.kind == "torch"}
     lines: dict[str, set[int]] = {}
     written = {line.stack for line in kernel.lines if line.stack is not None}
     for stack in written | {stack for node in kernel.nodes for stack in report.node(node).stacks}:
-        locations = report.stack(stack)
-        at = next((at for at in reversed(locations) if at.file not in in_torch), locations[-1])
+        at = stack_home(report, stack)
         lines.setdefault(at.file, set()).add(at.line)
     places = [
         ("" if file == report.files[0].name else f"{short_path(file)}, ")

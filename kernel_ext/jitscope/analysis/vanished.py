@@ -3,11 +3,12 @@
 import collections
 from collections.abc import Iterator
 
-from jitscope.analysis.descent import Descent, Subject, home, nodes_of, reach
+from jitscope.analysis.descent import Descent, Subject, home, nodes_of
 from jitscope.report.graphs import Graph, Node
 from jitscope.report.model import Report
 from jitscope.report.passes import Edit, Pass, VanishCause, Vanished
 from jitscope.report.record import GraphId, NodeId
+from jitscope.sequences import reach
 
 _TEXTS: dict[VanishCause, str] = {
     "view": "It is a view, which changes only how memory is indexed.",

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from jitscope.report.frames import Call, Frame, ReusedFrame
+from jitscope.report.graphs import Value
 from jitscope.report.model import Report
 from jitscope.report.source import Location
 
@@ -28,6 +29,10 @@ def function_name(item: Frame | ReusedFrame | Call) -> str:
     if item.function == "<cell>":
         return "the cell"
     return code(f"{item.owner}.{item.function}" if item.owner else item.function)
+
+
+def value_text(value: Value) -> str:
+    return value.text if value.shape is None else f"{value.dtype}[{', '.join(value.shape)}]"
 
 
 def sentence(text: str) -> str:

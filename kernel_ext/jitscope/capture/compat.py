@@ -3,9 +3,19 @@
 import importlib
 import importlib.util
 from types import CodeType, SimpleNamespace
-from typing import Any
+from typing import Any, Literal
 
 import torch
+
+TESTED = ("2.11", "2.16")
+"""The oldest and the newest release."""
+
+
+def is_tested() -> bool:
+    oldest, own, newest = (
+        tuple(map(int, name.split(".")[:2])) for name in (TESTED[0], torch.__version__, TESTED[1])
+    )
+    return oldest <= own <= newest
 
 
 def entry_list(entries: Any) -> list[Any]:
@@ -37,6 +47,13 @@ def entries_like(entries: Any, kept: list[Any]) -> Any:
 
 def cache_entries(code: CodeType) -> list[Any]:
     return list(torch._C._dynamo.eval_frame._debug_get_cache_entry_list(code))
+
+
+def set_frame_action(code: CodeType, action: Literal["DEFAULT", "SKIP"]) -> None:
+    """What Dynamo does on meeting a frame of `code`, and the frames that it calls."""
+    eval_frame = torch._C._dynamo.eval_frame
+    chosen = getattr(eval_frame._FrameAction, action)
+    eval_frame.set_code_exec_strategy(code, eval_frame._FrameExecStrategy(chosen, chosen))
 
 
 def is_live(entry: Any) -> bool:

@@ -9,16 +9,6 @@ from jitscope.capture.recorder import Recorder, Settings
 from jitscope.capture.session import ALL_PROBES, Session
 
 
-def cpp_compiler() -> str | None:
-    from torch._inductor.cpp_builder import get_cpp_compiler
-    from torch._inductor.exc import InvalidCxxCompiler
-
-    try:
-        return str(get_cpp_compiler())
-    except InvalidCxxCompiler:
-        return None
-
-
 def probe_faults() -> dict[str, str]:
     """What went wrong in each probe, if anything, on a program that reaches every stage."""
 

@@ -10,10 +10,10 @@ import inspect
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager
 from time import perf_counter
-from types import CodeType, FunctionType
+from types import FunctionType
 from typing import Any, cast
 
-import torch
+from jitscope.capture import compat
 
 Observation = Generator[None, Any, None]
 """The body of an `around` observer. `result = yield` stands for the call of the original."""
@@ -27,7 +27,7 @@ class Hooks:
 
     def __init__(
         self,
-        on_fault: Callable[[Exception], None],
+        on_fault: Callable[[Exception], None] = lambda fault: None,
         on_cost: Callable[[float], None] = lambda seconds: None,
     ) -> None:
         self._on_fault = on_fault
@@ -67,7 +67,8 @@ class Hooks:
                 return original(*args, **kwargs)
             return substitute(original, *args, **kwargs)
 
-        _hide_from_dynamo(cast(FunctionType, patched).__code__)
+        # A patch can be reached from compiled code, as by a backward that compiles late.
+        compat.set_frame_action(cast(FunctionType, patched).__code__, "SKIP")
         installed = binding(patched) if binding else patched
         previous = vars(owner).get(name, _INHERITED)
         setattr(owner, name, installed)
@@ -150,13 +151,6 @@ def _conclude_with_error(observation: Observation, error: BaseException) -> None
             raise
     finally:
         error.__traceback__ = traceback
-
-
-def _hide_from_dynamo(code: CodeType) -> None:
-    """A patch can be reached from compiled code, as by a backward that compiles late."""
-    eval_frame = torch._C._dynamo.eval_frame
-    skip = eval_frame._FrameAction.SKIP
-    eval_frame.set_code_exec_strategy(code, eval_frame._FrameExecStrategy(skip, skip))
 
 
 def _restore(owner: Any, name: str, installed: object, previous: object) -> None:

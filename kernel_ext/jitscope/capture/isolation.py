@@ -121,7 +121,7 @@ class Isolation:
         """Let a function be traced again though it was skipped, or reached its limit, before."""
         if id(code) not in self._touched:
             self._touched[id(code)] = code
-            _clear_marks(code)
+            compat.set_frame_action(code, "DEFAULT")
 
     def _touch(self, code: CodeType) -> None:
         if self._depth.isolated:
@@ -184,7 +184,7 @@ class Isolation:
             if len(ours) == len(entries):
                 eval_frame.reset_code(code)
                 continue
-            _clear_marks(code)
+            compat.set_frame_action(code, "DEFAULT")
             for entry in filter(compat.is_live, ours):
                 compat.invalidate(entry, _retired_guards())
         for scope, names in self._installed:
@@ -219,12 +219,6 @@ def _caller_of(target: Any) -> Callable[..., Any]:
 
     call.__code__ = call.__code__.replace(co_filename=CALLER_FILE)
     return with_own_code(call, qualified_name(target))
-
-
-def _clear_marks(code: CodeType) -> None:
-    eval_frame = torch._C._dynamo.eval_frame
-    default = eval_frame._FrameAction.DEFAULT
-    eval_frame.set_code_exec_strategy(code, eval_frame._FrameExecStrategy(default, default))
 
 
 def _run_eagerly_once() -> Any:

@@ -1,6 +1,7 @@
 """Short names for the user's objects and for Dynamo's paths to them. Calls no `repr` of theirs."""
 
 import enum
+import functools
 import re
 import types
 
@@ -16,6 +17,9 @@ _BUILTIN = re.compile(r"__builtins_dict___\d+\['(\w+)'\]")
 _IMPORT = re.compile(r"__import_(\w+)")
 _MODULE_MEMBER = re.compile(r"\._(?:modules|parameters|buffers)\['([^']+)'\]")
 _NUMBER_AS_TENSOR = re.compile(r"___as_tensor\((.+?)\)(\.item\(\))?")
+_GETATTR = re.compile(r"getattr\(([^(),]+), '([^']+)'\)")
+_MEMBER = re.compile(r"(?:\.__dict__)?(?:\._(?:modules|parameters|buffers))?\['?([\w.-]+)'?\]")
+_CONTAINER = re.compile(r"\.(?:_modules|_parameters|_buffers|_orig_mod)\b")
 _DIMENSION = re.compile(r"\.(size|stride)\(\)\[(\d+)\]")
 
 
@@ -32,6 +36,19 @@ def in_user_terms(text: str) -> str:
     text = _MODULE_MEMBER.sub(r".\1", text)
     text = _NUMBER_AS_TENSOR.sub(r"\1", text)
     return _DIMENSION.sub(r".\1(\2)", text)
+
+
+@functools.lru_cache(maxsize=4096)
+def dotted(source: str) -> str:
+    """`L['self']._modules['h'][1]` as `self.h.1`."""
+    path, count = in_user_terms(source), 1
+    while count:
+        path, count = _GETATTR.subn(r"\1.\2", path)
+    return _CONTAINER.sub("", _MEMBER.sub(r".\1", path))
+
+
+def clipped(text: str, limit: int = MAX_TEXT) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def owner_of(code: types.CodeType) -> str:
@@ -54,8 +71,7 @@ def describe(value: object) -> str | None:
     if not is_known(value):
         return None
     if _is_plain(value):
-        text = repr(value)
-        return text if len(text) <= MAX_TEXT else text[: MAX_TEXT - 1] + "…"
+        return clipped(repr(value))
     if isinstance(value, enum.Enum):
         return f"{type(value).__name__}.{value._name_}"
     if isinstance(value, types.CodeType):

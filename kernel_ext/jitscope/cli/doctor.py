@@ -9,8 +9,6 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-SUPPORTED_TORCH = ((2, 11), (2, 16))
-
 
 class Row(NamedTuple):
     state: Literal["ok", "note", "fault"]
@@ -75,16 +73,14 @@ def _torch() -> Iterator[Row]:
     except (ImportError, OSError) as error:
         yield Row("fault", "torch", f"cannot be imported: {error}")
         return
-    from jitscope.capture import health
+    from jitscope.capture import compat, health, machine
 
-    release = tuple(map(int, torch.__version__.split(".")[:2]))
-    oldest, newest = SUPPORTED_TORCH
-    if oldest <= release <= newest:
+    if compat.is_tested():
         yield Row("ok", "torch", torch.__version__)
     else:
-        tested = " to ".join(".".join(map(str, each)) for each in SUPPORTED_TORCH)
+        tested = " to ".join(compat.TESTED)
         yield Row("note", "torch", f"{torch.__version__}; jitscope is tested on {tested}")
-    if compiler := health.cpp_compiler():
+    if compiler := machine.cpp_compiler():
         yield Row("ok", "C++ compiler", compiler)
     else:
         yield Row("note", "C++ compiler", "none found, so kernels are shown but not built")

@@ -28,6 +28,11 @@ DEFAULT_TIMEOUT = 300.0
 MAX_KEPT_WORKERS = 3
 """Each holds its own torch, at about half a gigabyte."""
 
+GENERATED_FIELDS = (
+    "stacks", "graphs", "node_sources", "kernels", "wrappers", "passes", "partitions", "schedules",
+)  # fmt: skip
+"""What a worker's report adds to the notebook's."""
+
 _UNINHERITED = ("TRITON_INTERPRET", "TORCH_TRACE", "TORCH_LOGS", "TORCH_COMPILE_DEBUG")
 _LOG_TAIL = 600
 

@@ -5,13 +5,33 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from jitscope.report.gpu import LaunchConfig
+from jitscope.gpu import recipes
+from jitscope.gpu.devices import Device
+from jitscope.report.gpu import Launch, LaunchConfig
 from jitscope.report.kernels import Kernel, Wrapper
 
 _CEILING = re.compile(r"-\(\((\w+)\) // -\((\w+)\)\)|\(\((\w+) \+ \(?\w+ - 1\)?\) // \(?(\w+)\)?\)")
 
 
-def launch_arguments(kernel: Kernel, wrappers: Sequence[Wrapper]) -> tuple[str, ...]:
+def launch_of(
+    kernel: Kernel, wrappers: Sequence[Wrapper], device: Device, tuner: Any = None
+) -> Launch:
+    """Keeps what lowering the kernel needs. `tuner` is its `CachingAutotuner` on a real GPU."""
+    source = "".join(f"{line.text}\n" for line in kernel.lines)
+    arguments = _launch_arguments(kernel, wrappers)
+    launchers: list[Any] = getattr(tuner, "launchers", [])
+    # Autotuning leaves one launcher. There are several until the kernel has run.
+    if len(launchers) != 1:
+        recipe = recipes.Generated(source, arguments)
+        return Launch(recipes.keep(device, recipe, recipe))
+    from torch._inductor.runtime.triton_heuristics import config_to_dict
+
+    chosen = launchers[0].config
+    recipe = recipes.Generated(source, arguments, config_to_dict(chosen))
+    return Launch(recipes.keep(device, recipe, recipe), (describe(tuner, chosen, arguments),), 0)
+
+
+def _launch_arguments(kernel: Kernel, wrappers: Sequence[Wrapper]) -> tuple[str, ...]:
     """Those of the kernel's first launch, as text. A dynamic size is given as its formula."""
     sizes: dict[str, str] = {}
     for line in (line for each in wrappers if each.graph == kernel.graph for line in each.lines):

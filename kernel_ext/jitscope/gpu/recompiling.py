@@ -8,26 +8,22 @@ from msgspec.structs import replace
 
 from jitscope.analysis.compare.reports import compare, targets_of, with_comparison
 from jitscope.analysis.compiled import explain_compiled
-from jitscope.analysis.descent import reach
-from jitscope.gpu import client, configs, devices, kept, recipes
+from jitscope.gpu import client, configs, devices, kept
 from jitscope.gpu.client import GpuError
 from jitscope.gpu.devices import Device
 from jitscope.options import Options
 from jitscope.report.findings import Finding
-from jitscope.report.gpu import Launch, Target
+from jitscope.report.gpu import Target
 from jitscope.report.graphs import Graph
 from jitscope.report.kernels import Kernel
 from jitscope.report.model import Report
+from jitscope.sequences import reach
 
 CAVEAT = (
     "Dynamo did not run the Python again, so breaks, guards, recompiles and its graph are as they "
     "were, and a size that the Python read stays a constant. Nothing was built, run or timed."
 )
 
-_ADDED = (
-    "stacks", "graphs", "node_sources", "kernels", "wrappers", "passes", "partitions", "schedules",
-    "gaps",
-)  # fmt: skip
 _first_ids = itertools.count(10**11, 10**7)
 """Far above those of any capture, and of its jobs for other targets."""
 
@@ -102,7 +98,8 @@ def _varied(report: Report, device: Device, change: kept.Variation) -> Report:
         if any(failures):
             raise GpuError(f"Inductor failed. {next(filter(None, failures))}")
         part = replace(part, kernels=tuple(_lowerable(each, part, device) for each in part.kernels))
-        added: dict[str, Any] = {n: (*getattr(varied, n), *getattr(part, n)) for n in _ADDED}
+        names = (*client.GENERATED_FIELDS, "gaps")
+        added: dict[str, Any] = {n: (*getattr(varied, n), *getattr(part, n)) for n in names}
         varied = replace(varied, **added)
     if device != devices.CPU and all(each.name != device.name for each in varied.targets):
         varied = replace(varied, targets=(*varied.targets, Target(device.name, device.card)))
@@ -142,6 +139,4 @@ def _is_problem(finding: Finding, items: set[Any]) -> bool:
 def _lowerable(kernel: Kernel, report: Report, device: Device) -> Kernel:
     if kernel.kind != "triton":
         return kernel
-    source = "".join(f"{line.text}\n" for line in kernel.lines)
-    recipe = recipes.Generated(source, configs.launch_arguments(kernel, report.wrappers))
-    return replace(kernel, launch=Launch(recipes.keep(device, recipe, recipe)))
+    return replace(kernel, launch=configs.launch_of(kernel, report.wrappers, device))

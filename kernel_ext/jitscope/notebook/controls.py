@@ -12,7 +12,7 @@ def choices(report: Report) -> dict[str, Any]:
     """What the controls offer, or the reason why they cannot work."""
     if refusal := recompiling.why_not(report):
         return {"refusal": refusal, "modes": [], "targets": [], "options": []}
-    from jitscope.capture.settings import inductor_modes, inductor_options
+    from jitscope.capture.machine import inductor_modes, inductor_options
 
     return {
         "refusal": "",

@@ -1,6 +1,7 @@
 """The explorer as an ipywidget."""
 
 import uuid
+from collections.abc import Callable
 from typing import Any
 
 import anywidget
@@ -80,16 +81,12 @@ class Explorer(anywidget.AnyWidget):
     @anywidget.experimental.command
     def lower(self, message: dict[str, Any], _buffers: list[bytes]) -> tuple[str, list[bytes]]:
         """The viewer's request for one kernel's machine code. The answer is an error, or empty."""
-        try:
+
+        def lowered() -> Report:
             (kernel,) = (each for each in self.report.kernels if each.id == message["kernel"])
-            original = self._original or self.report
-            self.report = self.report.lower(kernel, config=message["config"])
-            self._original = original
-        except (GpuError, TypeError, ValueError) as error:
-            return str(error), []
-        except KeyboardInterrupt:
-            return "It was interrupted.", []
-        return "", []
+            return self.report.lower(kernel, config=message["config"])
+
+        return self._show_derived(lowered), []
 
     @anywidget.experimental.command
     def recompile_choices(self, _message: Any, _buffers: list[bytes]) -> tuple[Any, list[bytes]]:
@@ -99,14 +96,18 @@ class Explorer(anywidget.AnyWidget):
     def recompile(self, message: dict[str, Any], _buffers: list[bytes]) -> tuple[str, list[bytes]]:
         """Always starts from the cell's own report. The answer is an error, or empty."""
         original = self._original or self.report
+        return self._show_derived(lambda: controls.recompiled(original, message)), []
+
+    def _show_derived(self, derive: Callable[[], Report]) -> str:
+        original = self._original or self.report
         try:
-            self.report = controls.recompiled(original, message)
-            self._original = original
+            self.report = derive()
         except (GpuError, TypeError, ValueError) as error:
-            return str(error), []
+            return str(error)
         except KeyboardInterrupt:
-            return "It was interrupted.", []
-        return "", []
+            return "It was interrupted."
+        self._original = original
+        return ""
 
     def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         widget_view, metadata = super()._repr_mimebundle_() or ({}, {})

@@ -5,12 +5,14 @@ from typing import Literal
 from jitscope.report.record import Record
 from jitscope.report.source import Location
 
+Severity = Literal["error", "warning", "info"]
+
 
 class Finding(Record):
     """Something that deserves attention, in one sentence. `item` is the id of the evidence."""
 
     kind: str
-    severity: Literal["error", "warning", "info"]
+    severity: Severity
     text: str
     advice: str = ""
     location: Location | None = None

@@ -3,7 +3,6 @@
 from typing import Literal
 
 from jitscope.report.record import FrameId, KernelId, NodeId, Record
-from jitscope.report.source import Location
 
 Activity = Literal[
     "frame", "tracing", "call", "guards", "autograd", "pass", "lowering", "scheduling", "codegen",
@@ -89,7 +88,6 @@ class Difference(Record):
     close: bool
     absolute: float | None = None
     relative: float | None = None
-    location: Location | None = None
 
 
 class Check(Record):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from jitscope.analysis.compare.pairing import Pairing, first_difference, renumbered
 from jitscope.analysis.descent import home
+from jitscope.analysis.wording import value_text
 from jitscope.report.comparison import Change, Entry
 from jitscope.report.graphs import Graph, Node, Value
 from jitscope.report.model import Report
@@ -142,9 +143,7 @@ def _entry(each: Described) -> Entry:
 
 
 def _value_text(value: Value) -> str:
-    if value.shape is None:
-        return value.text
     # Strides are worth their room only when they are not those of a row-major tensor.
     numbers = [int(each) for each in value.stride if each.isdecimal()]
     strides = "" if numbers == sorted(numbers, reverse=True) else f" by ({', '.join(value.stride)})"
-    return f"{value.dtype}[{', '.join(value.shape)}]{strides}"
+    return value_text(value) + strides

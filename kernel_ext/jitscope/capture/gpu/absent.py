@@ -22,17 +22,6 @@ from jitscope.report.model import Report
 IDS_PER_JOB = 10**7
 """Each job numbers its items from a multiple of this, far above the notebook's own."""
 
-_MERGED = (
-    "stacks",
-    "graphs",
-    "node_sources",
-    "kernels",
-    "wrappers",
-    "passes",
-    "partitions",
-    "schedules",
-)
-
 
 @dataclass
 class _Outgoing:
@@ -150,7 +139,7 @@ class AbsentGpuProbe(Probe):
         self._jobs.clear()
 
     def _merge(self, target: str, report: Report, failure: str) -> None:
-        for name in _MERGED:
+        for name in client.GENERATED_FIELDS:
             self.recorder.add(name, *getattr(report, name))
         for gap in report.gaps:
             self.recorder.gap(f"{gap.part} for {target}", gap.reason)

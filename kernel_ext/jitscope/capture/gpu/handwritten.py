@@ -69,7 +69,7 @@ class HandWrittenProbe(Probe):
         """Dynamo recognises a kernel only where Triton has a device to run it on."""
         if not issubclass(type(value), self._kinds):
             return wrap(builder, value)
-        with contextlib.closing(Hooks(lambda fault: None)) as hooks:
+        with contextlib.closing(Hooks()) as hooks:
             hooks.replace(torch.utils._triton, "has_triton", lambda *_, **__: True)
             return wrap(builder, value)
 

@@ -10,10 +10,9 @@ from jitscope.capture.hooks import Hooks
 from jitscope.capture.inductor.graphs.lineage import Lineage
 from jitscope.capture.probe import Probe
 from jitscope.capture.progress import announce
-from jitscope.gpu import client, configs, lowering, recipes
+from jitscope.gpu import client, configs, lowering
 from jitscope.gpu.client import GpuError
 from jitscope.gpu.devices import Device
-from jitscope.report.gpu import Launch
 from jitscope.report.kernels import Kernel
 from jitscope.report.record import GraphId
 
@@ -54,19 +53,11 @@ class TritonKernelProbe(Probe):
         device = present or self._roster.absent.get(kernel.target)
         if device is None:
             return kernel
-        source = "".join(f"{line.text}\n" for line in kernel.lines)
-        arguments = configs.launch_arguments(kernel, self.recorder.fields.get("wrappers", ()))
-        tuner = getattr(module, kernel.name, None)
-        launchers: list[Any] = getattr(tuner, "launchers", [])
-        # Autotuning leaves one launcher. There are several until the kernel has run.
-        if len(launchers) != 1:
-            recipe = recipes.Generated(source, arguments)
-            return replace(kernel, launch=Launch(recipes.keep(device, recipe, recipe)))
-        from torch._inductor.runtime.triton_heuristics import config_to_dict
-
-        recipe = recipes.Generated(source, arguments, config_to_dict(launchers[0].config))
-        chosen = configs.describe(tuner, launchers[0].config, arguments)
-        return replace(kernel, launch=Launch(recipes.keep(device, recipe, recipe), (chosen,), 0))
+        wrappers, tuner = (
+            self.recorder.fields.get("wrappers", ()),
+            getattr(module, kernel.name, None),
+        )
+        return replace(kernel, launch=configs.launch_of(kernel, wrappers, device, tuner))
 
     def _lower_all(self) -> None:
         kernels = {kernel.id: kernel for kernel in self.recorder.fields["kernels"]}

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from jitscope.capture.machine import architecture
 from jitscope.capture.recorder import Recorder
 from jitscope.gpu import devices
 from jitscope.gpu.devices import Device
@@ -24,10 +25,7 @@ class Roster:
 
     def use_present(self, device: Any) -> Device:
         """`device` is a `torch.device` of type `cuda`."""
-        properties = torch.cuda.get_device_properties(device)
-        name = f"sm_{properties.major}{properties.minor}"
-        if torch.version.hip:
-            name = properties.gcnArchName.partition(":")[0]
+        properties, name = torch.cuda.get_device_properties(device), architecture(device)
         shared = getattr(properties, "shared_memory_per_block_optin", 0)
         found = self.present[name] = Device(
             name,

@@ -7,13 +7,17 @@ from typing import Any
 
 from jitscope.capture.hooks import Hooks, Observation
 from jitscope.capture.probe import Probe
-from jitscope.capture.timing import comparison, stopwatch
+from jitscope.capture.timing import comparison, cudagraphs, stopwatch
 from jitscope.capture.timing.runnable import Runnable, forget_seeds
 from jitscope.report.findings import Finding
 from jitscope.report.record import FrameId, KernelId
 from jitscope.report.timing import Check, KernelTime, Timing
 
 _NOT_BUILT = "`--time` has nothing to measure, because no kernel was built."
+_NO_CUDA_GRAPHS = (
+    "The graph was run again without its CUDA graph, whose replay would overwrite your results. "
+    "So a time here includes the launches that the CUDA graph saves."
+)
 
 
 @dataclass
@@ -60,11 +64,13 @@ class ReplayProbe(Probe):
         }
         for replay in replays:
             try:
-                with replay.runnable.sandbox():
+                with replay.runnable.sandbox(), cudagraphs.bypassed(replay.runnable.devices) as met:
                     if timed:
                         self._time(replay, replay.frame in trained)
                     if settings.check:
                         self._check(replay)
+                if met:
+                    self.recorder.add("findings", Finding("time", "info", _NO_CUDA_GRAPHS))
             except Exception as error:
                 # The graph itself may refuse, as on an index that is out of range.
                 text = f"A graph could not be run again on its own: {type(error).__name__}: {error}"
@@ -85,7 +91,6 @@ class ReplayProbe(Probe):
 
     def _time(self, replay: _Replay, backward: bool) -> None:
         eager, compiled = stopwatch.race(replay.runnable, backward=backward)
-        lines = stopwatch.wrapper_line_times(replay.runnable, backward=backward)
         cost = self._compile_seconds(replay.frame)
         faster = compiled.high < eager.low
         timing = Timing(
@@ -95,7 +100,7 @@ class ReplayProbe(Probe):
             backward,
             round(cost, 3),
             calls_to_repay=math.ceil(cost / (eager.median - compiled.median)) if faster else None,
-            kernels=self._kernel_times(replay.frame, lines),
+            kernels=self._kernel_times(replay, backward),
         )
         self.recorder.add("timings", timing)
 
@@ -104,16 +109,20 @@ class ReplayProbe(Probe):
         marks = (m for m in self.recorder.clock.marks if m.activity == "frame" and m.item == frame)
         return sum(mark.end - mark.start - mark.overhead for mark in marks)
 
-    def _kernel_times(self, frame: FrameId, ran: list[dict[str, float]]) -> tuple[KernelTime, ...]:
+    def _kernel_times(self, replay: _Replay, backward: bool) -> tuple[KernelTime, ...]:
         fields = self.recorder.fields
-        graphs = {graph.id for graph in fields.get("graphs", ()) if graph.frame == frame}
+        graphs = {graph.id for graph in fields.get("graphs", ()) if graph.frame == replay.frame}
+        wrappers = [
+            {line.text.strip(): line.kernel for line in wrapper.lines if line.kernel}
+            for wrapper in fields.get("wrappers", ())
+            if wrapper.graph in graphs
+        ]
+        ran = stopwatch.launch_times(replay.runnable, set().union(*wrappers), backward=backward)
         seconds: dict[KernelId, float] = {}
-        for wrapper in fields.get("wrappers", ()):
-            launches = {line.text.strip(): line.kernel for line in wrapper.lines if line.kernel}
-            if wrapper.graph in graphs and ran:
-                times = max(ran, key=lambda each: len(launches.keys() & each.keys()))
-                for text in launches.keys() & times.keys():
-                    seconds[launches[text]] = seconds.get(launches[text], 0.0) + times[text]
+        for launches in wrappers if ran else ():
+            times = max(ran, key=lambda each: len(launches.keys() & each.keys()))
+            for text in launches.keys() & times.keys():
+                seconds[launches[text]] = seconds.get(launches[text], 0.0) + times[text]
         moved: Counter[KernelId] = Counter()
         for schedule in fields.get("schedules", ()):
             for group in schedule.groups:

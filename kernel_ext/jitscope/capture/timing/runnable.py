@@ -51,7 +51,10 @@ class Runnable:
         self._gradient_kinds = [_gradient_kind(example) for example in examples]
         self._grad_enabled = torch.is_grad_enabled()
         self._inference = torch.is_inference_mode_enabled()
-        self.devices = {each.device for each in self._inputs if isinstance(each, torch.Tensor)}
+        tensors = [each for each in self._inputs if isinstance(each, torch.Tensor)]
+        self.devices = {each.device for each in tensors}
+        # Python numbers arrive as CPU tensors of no dimensions.
+        self.is_on_gpu = {each.device.type for each in tensors if each.dim()} == {"cuda"}
         self._autocast = {
             device.type: torch.get_autocast_dtype(device.type)
             for device in self.devices

@@ -5,9 +5,11 @@ import statistics
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Container
 from types import FrameType
 from typing import Any
+
+import torch
 
 from jitscope.capture.timing.runnable import Graph, Runnable
 from jitscope.report.timing import Spread
@@ -17,6 +19,9 @@ FEWEST_RUNS = 7
 MOST_RUNS = 300
 SECONDS_PER_GRAPH = 0.5
 KERNEL_RUNS = 9
+
+_LAUNCH_CYCLES = 1_000_000
+"""About half a millisecond, which is longer than Python takes to launch a kernel."""
 
 
 def race(runnable: Runnable, *, backward: bool) -> tuple[Spread, Spread]:
@@ -34,45 +39,87 @@ def race(runnable: Runnable, *, backward: bool) -> tuple[Spread, Spread]:
     return _spread(samples[0]), _spread(samples[1])
 
 
-def wrapper_line_times(runnable: Runnable, *, backward: bool) -> list[dict[str, float]]:
-    """For each generated wrapper in the order in which they ran: seconds by the text of a line.
+def launch_times(
+    runnable: Runnable, launches: Container[str], *, backward: bool
+) -> list[dict[str, float]]:
+    """For each generated wrapper in the order in which they ran: seconds by the text of a launch.
 
     Tracing the wrapper's lines times the very code that was built, extern calls included.
     """
-    samples: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
+    samples: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for _ in range(KERNEL_RUNS):
-        inputs, tracer = runnable.fresh_inputs(), _LineTimer(runnable.synchronize)
+        inputs, tracer = runnable.fresh_inputs(), _LaunchTimer(runnable, launches)
         previous = sys.gettrace()
         sys.settrace(tracer.entered)
         try:
             runnable.run(runnable.compiled, inputs, backward=backward)
         finally:
             sys.settrace(previous)
-        for (file, line), seconds in tracer.seconds.items():
-            samples[file][line].append(seconds)
+        for (file, text), seconds in tracer.totals().items():
+            samples[file][text].append(seconds)
     return [
-        {linecache.getline(file, n).strip(): statistics.median(times) for n, times in lines.items()}
-        for file, lines in samples.items()
+        {text: statistics.median(times) for text, times in lines.items()}
+        for lines in samples.values()
     ]
 
 
-class _LineTimer:
-    def __init__(self, synchronize: Callable[[], None]) -> None:
-        self.seconds: dict[tuple[str, int], float] = defaultdict(float)
-        self._synchronize = synchronize
-        self._line: tuple[str, int] | None = None
-        self._since = 0.0
+class _HostLap:
+    def __init__(self, runnable: Runnable) -> None:
+        self._synchronize = runnable.synchronize
+        self._synchronize()
+        self._start = self._end = time.perf_counter()
+
+    def stop(self) -> None:
+        self._synchronize()
+        self._end = time.perf_counter()
+
+    def seconds(self) -> float:
+        return self._end - self._start
+
+
+class _GpuLap:
+    """Timed by the GPU. It is kept waiting first, or else it would time Python's launch too."""
+
+    def __init__(self) -> None:
+        self._start, self._end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        torch.cuda._sleep(_LAUNCH_CYCLES)
+        self._start.record()
+
+    def stop(self) -> None:
+        self._end.record()
+
+    def seconds(self) -> float:
+        self._end.synchronize()
+        return float(self._start.elapsed_time(self._end)) / 1000
+
+
+class _LaunchTimer:
+    def __init__(self, runnable: Runnable, launches: Container[str]) -> None:
+        self._runnable = runnable
+        self._launches = launches
+        self._laps: list[tuple[str, str, _HostLap | _GpuLap]] = []
+        self._running: _HostLap | _GpuLap | None = None
+
+    def totals(self) -> dict[tuple[str, str], float]:
+        totals: dict[tuple[str, str], float] = defaultdict(float)
+        for file, text, lap in self._laps:
+            totals[file, text] += lap.seconds()
+        return totals
 
     def entered(self, frame: FrameType, _event: str, _argument: Any) -> Any:
         generated = "compile_tasks" in str(frame.f_globals.get("__name__"))
         return self._stepped if generated else None
 
     def _stepped(self, frame: FrameType, event: str, _argument: Any) -> Any:
-        self._synchronize()
-        if self._line:
-            self.seconds[self._line] += time.perf_counter() - self._since
-        self._line = (frame.f_code.co_filename, frame.f_lineno) if event == "line" else None
-        self._since = time.perf_counter()
+        if self._running:
+            self._running.stop()
+            self._running = None
+        file = frame.f_code.co_filename
+        text = linecache.getline(file, frame.f_lineno).strip()
+        if event == "line" and text in self._launches:
+            on_gpu = self._runnable.is_on_gpu and not text.startswith("cpp_")
+            self._running = _GpuLap() if on_gpu else _HostLap(self._runnable)
+            self._laps.append((file, text, self._running))
         return self._stepped
 
 

@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -142,7 +142,7 @@ class TimelineProbe(Probe):
     def _link_passes(self) -> None:
         runs = defaultdict(list)
         for each in self.recorder.fields.get("passes", ()):
-            if each.seconds is not None and each.target in ("cpu", "cuda"):
+            if each.seconds is not None:
                 runs[each.name].append(each.id)
         marks = defaultdict(list)
         for mark in self._clock.marks:
@@ -196,5 +196,5 @@ class TimelineProbe(Probe):
             around.append(mark)
 
 
-def _squeezed(texts: Any) -> str:
+def _squeezed(texts: Iterable[str]) -> str:
     return "".join("".join(text.split()) for text in texts)

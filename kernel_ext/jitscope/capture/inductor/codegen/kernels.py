@@ -9,8 +9,8 @@ from jitscope.capture.inductor.codegen.program import Program, Programs
 from jitscope.capture.inductor.codegen.statements import shared_tagger
 from jitscope.capture.inductor.codegen.tags import Tag
 from jitscope.capture.inductor.graphs.lineage import Lineage
-from jitscope.capture.inductor.graphs.origins import unique
 from jitscope.capture.probe import Probe
+from jitscope.sequences import unique
 
 
 class _Emitting(threading.local):

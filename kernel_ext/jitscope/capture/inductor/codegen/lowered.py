@@ -6,10 +6,10 @@ from typing import Any
 
 from jitscope.capture.hooks import Hooks
 from jitscope.capture.inductor.graphs.lineage import Lineage
-from jitscope.capture.inductor.graphs.origins import unique
 from jitscope.capture.probe import Probe
 from jitscope.capture.recorder import Recorder
 from jitscope.report.record import NodeId
+from jitscope.sequences import unique
 
 
 class _Evaluating(threading.local):

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from jitscope.capture.inductor.codegen.tags import Listing, Tag, align
-from jitscope.capture.inductor.graphs.origins import unique
 from jitscope.capture.recorder import Recorder
 from jitscope.report.graphs import Graph
 from jitscope.report.kernels import CodeLine, Kernel, Wrapper
 from jitscope.report.record import KernelId, NodeId
+from jitscope.sequences import unique
 
 _VALUE_STATEMENT = re.compile(
     r"\s*(?:(?:auto|float|double|bool|\w+_t) )?_?tmp\w*(?:\[.*\])?(?:, \w+)* =[^=]"

@@ -10,9 +10,9 @@ from jitscope.capture.inductor.codegen import buffers, loop_ir
 from jitscope.capture.inductor.codegen.lowered import Lowered
 from jitscope.capture.inductor.codegen.program import Program, Programs
 from jitscope.capture.inductor.graphs.lineage import Lineage
-from jitscope.capture.inductor.graphs.origins import unique
 from jitscope.capture.probe import Probe
 from jitscope.report.fusion import Group, Operation, OperationKind, Refusal, Schedule
+from jitscope.sequences import unique
 
 Reason = tuple[str, tuple[Any, ...]]
 """A format string and its arguments. Few are kept, so they are formatted last."""

@@ -9,10 +9,10 @@ from typing import Any
 
 import torch
 
+from jitscope.capture.naming import clipped
 from jitscope.report.graphs import Value
 
 MAX_ARGUMENT_CHARACTERS = 2000
-MAX_STRING_CHARACTERS = 80
 _SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 _PLAIN = (bool, int, float, complex, type(None), type(...))
 _TORCH_CONSTANTS = (torch.dtype, torch.layout, torch.memory_format)
@@ -36,7 +36,7 @@ def target_text(target: Any) -> str:
 def arguments_text(args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> str:
     parts = [*map(argument_text, args)]
     parts += [f"{name}={argument_text(value)}" for name, value in kwargs.items()]
-    return _shortened(", ".join(parts), MAX_ARGUMENT_CHARACTERS)
+    return clipped(", ".join(parts), MAX_ARGUMENT_CHARACTERS)
 
 
 def statement_text(name: str, target: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> str:
@@ -60,7 +60,7 @@ def argument_text(value: Any) -> str:
     if isinstance(value, slice):
         return f"slice{argument_text((value.start, value.stop, value.step))}"
     if type(value) is str or isinstance(value, torch.device):
-        return repr(_shortened(str(value), MAX_STRING_CHARACTERS))
+        return repr(clipped(str(value)))
     if isinstance(value, _SYMBOLIC):
         return _size_text(value)
     if isinstance(value, enum.Enum):
@@ -140,7 +140,3 @@ def _size_text(size: Any) -> str:
 def expression_text(expression: Any) -> str:
     """Sympy prints slowly, and a graph repeats a few expressions many times."""
     return str(expression)
-
-
-def _shortened(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"

@@ -4,9 +4,9 @@ import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from jitscope.capture.inductor.graphs.origins import unique
 from jitscope.report.graphs import NodeSource
 from jitscope.report.record import NodeId, NodeSourceId
+from jitscope.sequences import unique
 
 _PLAIN = "jitscope_plain_from_node"
 

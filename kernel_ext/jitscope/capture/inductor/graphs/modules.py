@@ -1,15 +1,10 @@
-"""Dynamo's names for modules and inputs, as the user would write them."""
+"""The module that each node of a graph belongs to."""
 
-import functools
-import re
 from collections.abc import Iterable
 from typing import Any
 
-from jitscope.capture.naming import in_user_terms
+from jitscope.capture.naming import dotted
 
-_GETATTR = re.compile(r"getattr\(([^(),]+), '([^']+)'\)")
-_MEMBER = re.compile(r"(?:\.__dict__)?(?:\._(?:modules|parameters|buffers))?\['?([\w.-]+)'?\]")
-_CONTAINER = re.compile(r"\.(?:_modules|_parameters|_buffers|_orig_mod)\b")
 _IMPLICIT_ROOTS = ("self", "fn")
 """What the module given to `torch.compile` is called in the frame that Dynamo sees."""
 
@@ -35,15 +30,6 @@ class ModuleNames:
     def shorten(self, source: str) -> str:
         root, _, rest = dotted(source).partition(".")
         return rest if root in self._hidden else dotted(source)
-
-
-@functools.lru_cache(maxsize=4096)
-def dotted(source: str) -> str:
-    """`L['self']._modules['h'][1]` as `self.h.1`."""
-    path, count = in_user_terms(source), 1
-    while count:
-        path, count = _GETATTR.subn(r"\1.\2", path)
-    return _CONTAINER.sub("", _MEMBER.sub(r".\1", path))
 
 
 def _module_stack(node: Any) -> dict[str, tuple[str, Any]]:

@@ -4,14 +4,12 @@ Torch makes many graphs that are never shown. An origin skips them: its links al
 captured stage. Origins are immutable, so copies of a node share one.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 from jitscope.report.graphs import Link, LinkKind, Node
 from jitscope.report.record import CallId, EditId, NodeId, StackId
-
-Item = TypeVar("Item")
+from jitscope.sequences import unique
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,10 +48,6 @@ def captured_as(node: Node, *, is_gradient: bool = False) -> Origin:
         node.id,
         is_gradient,
     )
-
-
-def unique(items: Iterable[Item]) -> tuple[Item, ...]:
-    return tuple(dict.fromkeys(items))
 
 
 def derive(kind: LinkKind, sources: Sequence[Origin], via: str = "") -> Origin:

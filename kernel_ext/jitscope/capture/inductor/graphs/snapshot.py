@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import functools
 import operator
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -12,8 +11,10 @@ import torch
 
 from jitscope.capture.inductor.graphs import describe, fallback
 from jitscope.capture.inductor.graphs.lineage import Compilation, Lineage
-from jitscope.capture.inductor.graphs.modules import ModuleNames, dotted
+from jitscope.capture.inductor.graphs.modules import ModuleNames
 from jitscope.capture.inductor.graphs.origins import Origin, captured_as, derive
+from jitscope.capture.machine import architecture
+from jitscope.capture.naming import dotted
 from jitscope.capture.recorder import Recorder
 from jitscope.report.graphs import Graph, Link, Node, Phase, Stage
 from jitscope.report.record import GraphId, NodeId
@@ -59,7 +60,7 @@ def continuing(recorder: Recorder, module: Any, graph: Graph) -> Iterator[None]:
 def subgraph_modules(module: Any) -> dict[str, Any]:
     """The graphs that a GraphModule's nodes refer to, by attribute name."""
     targets = (node.target for node in module.graph.find_nodes(op="get_attr"))
-    found = {name: functools.reduce(getattr, name.split("."), module) for name in targets}
+    found = {name: operator.attrgetter(name)(module) for name in targets}
     return {name: part for name, part in found.items() if isinstance(part, torch.fx.GraphModule)}
 
 
@@ -223,9 +224,5 @@ def _device_name(graph: Any) -> str:
     device = min((each for each in devices if each.type != "cpu"), key=str, default=None)
     if device is None:
         return "cpu"
-    if device.type != "cuda" or not torch.cuda.is_available():
-        return str(device.type)
-    properties = torch.cuda.get_device_properties(device)
-    if torch.version.hip:
-        return str(properties.gcnArchName).partition(":")[0]
-    return f"sm_{properties.major}{properties.minor}"
+    is_present = device.type == "cuda" and torch.cuda.is_available()
+    return architecture(device) if is_present else str(device.type)

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 from jitscope.capture.hooks import Hooks, Observation
 from jitscope.capture.inductor.graphs.describe import example_value
 from jitscope.capture.inductor.running.eager import EagerGraph, OutputLayouts
+from jitscope.capture.machine import cpp_compiler
 from jitscope.capture.probe import Probe
 from jitscope.capture.recorder import Recorder
 from jitscope.report.findings import Finding
@@ -74,7 +75,7 @@ class BuildProbe(Probe):
         hooks.on_close(lambda: UnbuiltModule.no_build_captures.discard(self))
         if not self.recorder.settings.build:
             self._stop_building()
-        elif _compiler_is_missing():
+        elif cpp_compiler() is None:
             # Functions from earlier captures cannot be built either.
             UnbuiltModule.no_build_captures.add(self)
         hooks.around(compile_fx, "compile_fx_forward", self._choose)
@@ -95,13 +96,13 @@ class BuildProbe(Probe):
     @contextlib.contextmanager
     def _tools_for(self, module: Any) -> Iterator[bool]:
         """Says whether `module` needs a compiler that is missing, and then covers for it."""
-        if not (_compiler_is_missing() and _computes_on_cpu(module)):
+        if cpp_compiler() or not _computes_on_cpu(module):
             yield False
             return
         self._stop_building()
         if NO_COMPILER not in self.recorder.fields.get("findings", ()):
             self.recorder.add("findings", NO_COMPILER)
-        with contextlib.closing(Hooks(lambda fault: None)) as hooks:
+        with contextlib.closing(Hooks()) as hooks:
             _generate_without_compiler(hooks)
             yield True
 
@@ -145,17 +146,6 @@ class BuildProbe(Probe):
     def _use_process_pool(self, original: Callable[..., bool], *args: Any) -> bool:
         """With a pool, Inductor starts building each Triton kernel as soon as it is written."""
         return not self._builds.skipping and original(*args)
-
-
-def _compiler_is_missing() -> bool:
-    from torch._inductor.cpp_builder import get_cpp_compiler
-    from torch._inductor.exc import InvalidCxxCompiler
-
-    try:
-        get_cpp_compiler()
-    except InvalidCxxCompiler:
-        return True
-    return False
 
 
 def _computes_on_cpu(module: Any) -> bool:

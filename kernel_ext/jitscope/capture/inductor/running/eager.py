@@ -1,6 +1,6 @@
 """Runs the graph that Inductor was given, one operation at a time, as its generated code would."""
 
-import functools
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,7 +20,7 @@ class EagerGraph:
         for node in self._graph.nodes:
             node.meta = {}
             if node.op == "get_attr":
-                value = functools.reduce(getattr, node.target.split("."), module)
+                value = operator.attrgetter(node.target)(module)
                 is_graph = isinstance(value, torch.fx.GraphModule)
                 self._attributes[node.target] = EagerGraph(value) if is_graph else value
 
