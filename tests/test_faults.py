@@ -146,8 +146,10 @@ def test_the_magic_works_after_housekeeping(notebook, between):
 def in_fresh_process(program, **environment):
     header = "import torch, jitscope\ndef f(v): return v.sin() + 1\nx = torch.ones(3)\n"
     environment = os.environ | {name: str(value) for name, value in environment.items()}
+    command = [sys.executable, "-c", header + program]
+    # In a group of its own, which a program may interrupt as Jupyter does a kernel's.
     done = subprocess.run(
-        [sys.executable, "-c", header + program], env=environment, capture_output=True, text=True
+        command, env=environment, capture_output=True, text=True, start_new_session=True
     )
     assert done.returncode == 0, done.stderr[-3000:]
     return done
@@ -185,6 +187,42 @@ def test_a_failing_cpp_compiler_is_named_after_the_stages_before_it(tmp_path):
         FAILING_COMPILE, CXX=compiler, TORCHINDUCTOR_CACHE_DIR=tmp_path / "cache"
     )
     assert all(word in done.stdout for word in ("InductorError", "C++", "--no-build", "post_grad"))
+
+
+INTERRUPTED_BUILD = """
+import os, psutil, random, signal, threading, time
+signal.signal(signal.SIGINT, signal.default_int_handler)
+def compilers():
+    running = psutil.Process().children(recursive=True)
+    return [each for each in running if "python" not in each.name() and each.status() != "zombie"]
+def interrupt():
+    while not is_building.wait(0.01) or not compilers():
+        pass
+    os.killpg(os.getpid(), signal.SIGINT)
+is_building = threading.Event()
+jitscope.explore(f, x)
+from torch._inductor.cpp_builder import CppBuilder
+build = CppBuilder.build
+CppBuilder.build = lambda builder: (is_building.set(), build(builder))
+threading.Thread(target=interrupt, daemon=True).start()
+never_built = eval(f"lambda v: v.cos() * {random.random()}")
+try:
+    jitscope.explore(never_built, x)
+    raise SystemExit("It was not interrupted")
+except KeyboardInterrupt:
+    report = jitscope.last()
+assert report.kernels and "interrupted" in report.findings[0].text, report.findings
+time.sleep(0.5)
+assert not compilers()
+run = jitscope.capture()
+run.explore(never_built, x)
+torch.testing.assert_close(run.result, never_built(x))
+"""
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_build_can_be_interrupted_and_run_again(threads):
+    in_fresh_process(INTERRUPTED_BUILD, TORCHINDUCTOR_COMPILE_THREADS=threads)
 
 
 def test_an_unwritable_cache_is_named(notebook, tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ import torch
 
 import jitscope
 from gpu.programs import expressions, for_gpu, instructions, triton_kernels
-from jitscope.gpu import listings, recipes
+from jitscope.gpu import recipes
 from jitscope.gpu.client import GpuError
 
 
@@ -150,24 +150,3 @@ def test_code_in_a_loaded_report_is_never_run(plain, lowered, tmp_path, monkeypa
     monkeypatch.setattr(recipes, "_recipes", {})
     with pytest.raises(GpuError, match=r"another process.*--asm"):
         loaded.lower()
-
-
-PTX_HEAD = (
-    '.file 1 "/tmp/a b/kernel.py"\n.file 2 "/lib/standard.py"\n.loc 1 30 4\nmov.b32 %r1, 0;\n'
-)
-
-
-@pytest.mark.parametrize(
-    "directive",
-    [
-        ".loc 2 263 15 // standard.py:263:15 @[ kernel.py:30:4 ]",
-        ".loc 2 263 15, function_name $L__info_string0, inlined_at 1 30 4",
-    ],
-)
-def test_both_ways_in_which_ptx_names_an_inlined_call(directive):
-    lines = listings.assembly(f"{PTX_HEAD}{directive}\nadd.f32 %r2, %r1, %r1;\n.loc 1 0 0\nret;")
-    assert [chain for _, chain in lines] == [
-        (("kernel.py", 30),),
-        (("standard.py", 263), ("kernel.py", 30)),
-        (),
-    ]

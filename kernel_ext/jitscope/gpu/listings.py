@@ -1,9 +1,9 @@
 """Reads Triton's stages as text, and takes the debug information out of them and into links.
 
 Every line comes with a chain of places: its own first, and then the calls that it was inlined at.
+Debug information that is missing or malformed costs links, and never the text.
 """
 
-import functools
 import re
 from pathlib import PurePosixPath
 
@@ -36,11 +36,14 @@ def mlir(text: str) -> Lines:
     """TTIR and TTGIR."""
     aliases = dict(_MLIR_ALIAS.findall(text))
 
-    @functools.cache
+    known: dict[str, Chain] = {}
+
     def chain(location: str) -> Chain:
-        parts = _MLIR_PART.findall(location)
-        chains = (chain(aliases[alias]) if alias else _place(*at) for *at, alias in parts)
-        return tuple(place for each in chains for place in each)
+        if location not in known:
+            known[location] = ()  # Which ends a circle.
+            for *at, alias in _MLIR_PART.findall(location):
+                known[location] += chain(aliases.get(alias, "")) if alias else _place(*at)
+        return known[location]
 
     lines: Lines = []
     opened: list[int] = []
@@ -81,11 +84,15 @@ def llvm(text: str) -> Lines:
     }
 
     def chain(number: str | None) -> Chain:
-        at = nodes.get(number or "", {})
-        if "scope" not in at or "line" not in at or "file" in at:
-            return ()
-        file = nodes[nodes[at["scope"]]["file"]]["filename"]
-        return _place(file, at["line"]) + chain(at.get("inlinedAt"))
+        places: dict[str, Chain] = {}
+        while number and number not in places:
+            at = nodes.get(number, {})
+            scope = nodes.get(at.get("scope", ""), {})
+            file = nodes.get(scope.get("file", ""), {}).get("filename")
+            if file is None or "line" not in at or "file" in at:
+                break
+            places[number], number = _place(file, at["line"]), at.get("inlinedAt")
+        return sum(places.values(), ())
 
     lines: Lines = []
     for line in text.splitlines():

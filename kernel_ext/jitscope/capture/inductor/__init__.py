@@ -11,6 +11,7 @@ from jitscope.capture.inductor.graphs.tracing import TracingProbe
 from jitscope.capture.inductor.running.backward import BackwardProbe
 from jitscope.capture.inductor.running.building import BuildProbe
 from jitscope.capture.inductor.running.caches import CacheBypass
+from jitscope.capture.inductor.running.interrupts import InterruptProbe
 from jitscope.capture.probe import Probe
 
 __all__ = ["PROBES", "abandoned_graph", "continuing"]
@@ -18,6 +19,7 @@ __all__ = ["PROBES", "abandoned_graph", "continuing"]
 PROBES: tuple[type[Probe], ...] = (
     CacheBypass,
     BuildProbe,
+    InterruptProbe,
     BackwardProbe,
     TracingProbe,
     StageProbe,

@@ -1,1 +1,1 @@
-"""The few things that a capture changes on purpose: caches, builds and the backward."""
+"""The few things that a capture changes on purpose: caches, builds, interrupts and the backward."""
