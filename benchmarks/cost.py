@@ -5,6 +5,7 @@ the ratios within each round, and its range follows in brackets.
 """
 
 import argparse
+import compileall
 import importlib.util
 import json
 import os
@@ -113,6 +114,8 @@ def main() -> None:
     options = parser.parse_args()
     parts = options.only or ("warm", "cold", "deep")
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    # As pip does for every other package. A checkout may have no bytecode.
+    compileall.compile_dir(Path(__file__).parents[1] / "kernel_ext", quiet=1)
     tools = ["plain", "jitscope", "tlparse", *(["depyf"] * bool(importlib.util.find_spec("depyf")))]
     with tempfile.TemporaryDirectory() as scratch:
         cache = (options.cache or Path(scratch)).resolve()

@@ -47,12 +47,9 @@ def under_jitscope(tool: str, figures: Figures, started: float) -> Iterator[None
     from jitscope.capture.progress import report_progress
     from jitscope.notebook.payload import payload
 
-    def output_bytes(report: jitscope.Report) -> int:
-        return len(json.dumps([payload(report), html_summary(report), text_summary(report)]))
-
     def progress(status: str, *, has_news: bool) -> None:
         if has_news:
-            output_bytes(run.preview())
+            json.dumps(payload(run.preview(), quickly=True))
             if tool == "first-view":
                 print(json.dumps({"cpu": cpu_seconds() - started}), flush=True)
                 os._exit(0)
@@ -61,7 +58,9 @@ def under_jitscope(tool: str, figures: Figures, started: float) -> Iterator[None
         report_progress(run.recorder, progress)
         yield
     assert not run.report.gaps, run.report.gaps
-    figures["bytes"] = output_bytes(run.report)
+    figures["bytes"] = len(
+        json.dumps([f(run.report) for f in (payload, html_summary, text_summary)])
+    )
     figures["probes"] = sum(each.seconds for each in run.report.overhead) / run.report.seconds
 
 

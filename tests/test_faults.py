@@ -64,8 +64,9 @@ def test_a_failing_probe_costs_its_own_part_only(notebook, monkeypatch, probe, w
     def sabotaged(self, own_hooks):
         if where == "install":
             fail()
-        observe = own_hooks._observe
-        own_hooks._observe = lambda step, *rest: observe(fail, *rest)
+        for kind in ("before", "after", "around"):
+            hook = getattr(own_hooks, kind)
+            setattr(own_hooks, kind, lambda owner, name, _, hook=hook: hook(owner, name, fail))
         install(self, own_hooks)
 
     monkeypatch.setattr(probe, "install", sabotaged)

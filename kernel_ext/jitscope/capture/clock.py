@@ -2,7 +2,6 @@
 
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -29,13 +28,9 @@ class Clock:
         self.origin = time.perf_counter()
         self.marks: list[Mark] = []
         self.overhead = 0.0
-        self.overhead_by_part: dict[str, float] = defaultdict(float)
+        """The seconds that all probes have taken so far."""
         self.on_event: list[Callable[[Mark, bool], None]] = []
         """Called with each of torch's events, and whether it is starting."""
-
-    def charge(self, part: str, seconds: float) -> None:
-        self.overhead += seconds
-        self.overhead_by_part[part] += seconds
 
     def begin(self, name: str, activity: Activity, item: int | None = None) -> Mark:
         now = time.perf_counter()

@@ -10,10 +10,10 @@ import inspect
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager
 from time import perf_counter
-from types import FunctionType
-from typing import Any, cast
+from typing import Any
 
 from jitscope.capture import compat
+from jitscope.capture.clock import Clock
 
 Observation = Generator[None, Any, None]
 """The body of an `around` observer. `result = yield` stands for the call of the original."""
@@ -28,11 +28,14 @@ class Hooks:
     def __init__(
         self,
         on_fault: Callable[[Exception], None] = lambda fault: None,
-        on_cost: Callable[[float], None] = lambda seconds: None,
+        clock: Clock | None = None,
     ) -> None:
-        self._on_fault = on_fault
-        self._on_cost = on_cost
+        self.seconds = 0.0
+        """The time that the observers have taken."""
+        self.on_fault = on_fault
+        self._clock = clock or Clock()
         self._undo = contextlib.ExitStack()
+        # Torch may keep a reference to a patch, which must do nothing after the capture.
         self._open = True
 
     def close(self) -> None:
@@ -51,49 +54,57 @@ class Hooks:
         try:
             yield
         except Exception as fault:
-            self._on_fault(fault)
+            self.on_fault(fault)
+
+    # Patches run hundreds of thousands of times. So each kind is one flat function, with no
+    # `contained` and no helper between it and the observer.
 
     def replace(self, owner: Any, name: str, substitute: Callable[..., Any]) -> None:
         """Call `substitute(original, *args, **kwargs)` instead. Its faults are not contained."""
-        found = inspect.getattr_static(owner, name)
-        binding = type(found) if isinstance(found, staticmethod | classmethod) else None
-        original = found.__func__ if binding else found
 
-        @functools.wraps(original)
         def patched(*args: Any, **kwargs: Any) -> Any:
             __tracebackhide__ = True
-            # Torch may have kept a reference to the patch, which then outlives the capture.
-            if not self._open:
-                return original(*args, **kwargs)
-            return substitute(original, *args, **kwargs)
+            if self._open:
+                return substitute(original, *args, **kwargs)
+            return original(*args, **kwargs)
 
-        # A patch can be reached from compiled code, as by a backward that compiles late.
-        compat.set_frame_action(cast(FunctionType, patched).__code__, "SKIP")
-        installed = binding(patched) if binding else patched
-        previous = vars(owner).get(name, _INHERITED)
-        setattr(owner, name, installed)
-        self._undo.callback(_restore, owner, name, installed, previous)
+        original = _function_of(owner, name)
+        self._install(owner, name, patched)
 
     def before(self, owner: Any, name: str, observer: Callable[..., object]) -> None:
         """Call `observer(*args, **kwargs)` ahead of the original."""
 
-        def observed(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        def patched(*args: Any, **kwargs: Any) -> Any:
             __tracebackhide__ = True
-            self._observe(observer, args, kwargs)
+            if self._open:
+                started = perf_counter()
+                try:
+                    observer(*args, **kwargs)
+                except Exception as fault:
+                    self.on_fault(fault)
+                self._charge(started)
             return original(*args, **kwargs)
 
-        self.replace(owner, name, observed)
+        original = _function_of(owner, name)
+        self._install(owner, name, patched)
 
     def after(self, owner: Any, name: str, observer: Callable[..., object]) -> None:
         """Call `observer(result, *args, **kwargs)` once the original has returned."""
 
-        def observed(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        def patched(*args: Any, **kwargs: Any) -> Any:
             __tracebackhide__ = True
             result = original(*args, **kwargs)
-            self._observe(observer, (result, *args), kwargs)
+            if self._open:
+                started = perf_counter()
+                try:
+                    observer(result, *args, **kwargs)
+                except Exception as fault:
+                    self.on_fault(fault)
+                self._charge(started)
             return result
 
-        self.replace(owner, name, observed)
+        original = _function_of(owner, name)
+        self._install(owner, name, patched)
 
     def around(self, owner: Any, name: str, observer: Callable[..., Observation]) -> None:
         """Run the original at the observer's `yield`, which gives its result or raises its error.
@@ -101,42 +112,60 @@ class Hooks:
         An observer that returns without yielding has declined to watch that call.
         """
 
-        def begin(*args: Any, **kwargs: Any) -> Observation | None:
-            observation = observer(*args, **kwargs)
-            return observation if next(observation, _DECLINED) is None else None
-
-        def observed(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        def patched(*args: Any, **kwargs: Any) -> Any:
             __tracebackhide__ = True
-            observation = self._observe(begin, args, kwargs)
-            if observation is None:
+            is_watching = False
+            if self._open:
+                started = perf_counter()
+                try:
+                    observation = observer(*args, **kwargs)
+                    is_watching = next(observation, _DECLINED) is None
+                except Exception as fault:
+                    self.on_fault(fault)
+                self._charge(started)
+            if not is_watching:
                 return original(*args, **kwargs)
             try:
                 result = original(*args, **kwargs)
             except BaseException as error:
-                self._observe(_conclude_with_error, (observation, error), {})
+                started = perf_counter()
+                with self.contained():
+                    _conclude_with_error(observation, error)
+                self._charge(started)
                 raise
-            self._observe(_conclude, (observation, result), {})
+            started = perf_counter()
+            try:
+                observation.send(result)
+            except StopIteration:
+                pass
+            except Exception as fault:
+                self.on_fault(fault)
+            self._charge(started)
             return result
 
-        self.replace(owner, name, observed)
+        original = _function_of(owner, name)
+        self._install(owner, name, patched)
 
-    def _observe(self, step: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
-        """Hooks run hundreds of thousands of times, which is too often for `contained`."""
-        started = perf_counter()
-        try:
-            return step(*args, **kwargs)
-        except Exception as fault:
-            self._on_fault(fault)
-            return None
-        finally:
-            self._on_cost(perf_counter() - started)
+    def _charge(self, started: float) -> None:
+        seconds = perf_counter() - started
+        self.seconds += seconds
+        self._clock.overhead += seconds
+
+    def _install(self, owner: Any, name: str, patched: Callable[..., Any]) -> None:
+        found = inspect.getattr_static(owner, name)
+        functools.update_wrapper(patched, _function_of(owner, name))
+        # A patch can be reached from compiled code, as by a backward that compiles late.
+        compat.set_frame_action(patched.__code__, "SKIP")
+        is_bound = isinstance(found, staticmethod | classmethod)
+        installed = type(found)(patched) if is_bound else patched
+        previous = vars(owner).get(name, _INHERITED)
+        setattr(owner, name, installed)
+        self._undo.callback(_restore, owner, name, installed, previous)
 
 
-def _conclude(observation: Observation, result: object) -> None:
-    try:  # noqa: SIM105 (`suppress` is slow)
-        observation.send(result)
-    except StopIteration:
-        pass
+def _function_of(owner: Any, name: str) -> Any:
+    found = inspect.getattr_static(owner, name)
+    return found.__func__ if isinstance(found, staticmethod | classmethod) else found
 
 
 def _conclude_with_error(observation: Observation, error: BaseException) -> None:

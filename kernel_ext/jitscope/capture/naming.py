@@ -28,6 +28,7 @@ def without_scope(text: str) -> str:
     return _LOCAL.sub(r"\2", text)
 
 
+@functools.lru_cache(maxsize=4096)
 def in_user_terms(text: str) -> str:
     """`L['self']._modules['fc'].weight.size()[0]` becomes `self.fc.weight.size(0)`."""
     text = _SCOPE.sub(r"\2", text)

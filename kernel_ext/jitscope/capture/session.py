@@ -63,13 +63,13 @@ class Session:
         for probe, hooks in self._probes:
             with hooks.contained():
                 probe.finish()
+            if hooks.seconds:
+                recorder.add("overhead", Overhead(probe.part, round(hooks.seconds, 5)))
         self._probes.clear()
         recorder.clock.on_event.clear()
         faults = [fault for fault in recorder.gaps.values() if fault]
         if faults and is_strict():
             raise faults[0]
-        costs = recorder.clock.overhead_by_part.items()
-        recorder.add("overhead", *(Overhead(part, round(seconds, 5)) for part, seconds in costs))
         return self._report(dict(recorder.fields))
 
     def _report(self, fields: dict[str, Any]) -> Report:
@@ -84,10 +84,7 @@ class Session:
         )
 
     def _hooks_for(self, part: str) -> Hooks:
-        return Hooks(
-            functools.partial(self._record_fault, part),
-            functools.partial(self.recorder.clock.charge, part),
-        )
+        return Hooks(functools.partial(self._record_fault, part), self.recorder.clock)
 
     def _record_fault(self, part: str, fault: Exception) -> None:
         self.recorder.gap(part, f"{type(fault).__name__}: {fault}", fault)

@@ -25,8 +25,8 @@ class LiveOutput:
             display(report)  # type: ignore[no-untyped-call]
             return
         with self._explorer.hold_sync():
-            self._explorer.report = report
             self._explorer._status = ""
+            self._explorer.report = report
         self._handle.update(report)  # This is what a saved notebook holds.
 
     def _progress(self, status: str, *, has_news: bool) -> None:

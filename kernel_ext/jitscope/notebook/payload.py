@@ -11,9 +11,12 @@ from jitscope.report.storage import encode
 MIME_TYPE = "application/vnd.jitscope.report+json"
 
 
-def payload(report: Report) -> dict[str, str]:
-    """The report in the form that the viewer's `mount` takes."""
-    return _packed(encode(report))
+def payload(report: Report, *, quickly: bool = False) -> dict[str, str]:
+    """The report in the form that the viewer's `mount` takes.
+
+    `quickly` packs it less tightly, for a preview, which no notebook keeps.
+    """
+    return _packed(encode(report), level=1 if quickly else 6)
 
 
 @cache
@@ -30,6 +33,6 @@ def static_text(name: str) -> str:
     return path.read_text(encoding="utf-8")
 
 
-def _packed(data: bytes) -> dict[str, str]:
+def _packed(data: bytes, level: int = 6) -> dict[str, str]:
     # With no timestamp, an unchanged report leaves a saved notebook's diff empty.
-    return {"gzip": base64.b64encode(gzip.compress(data, compresslevel=6, mtime=0)).decode()}
+    return {"gzip": base64.b64encode(gzip.compress(data, level, mtime=0)).decode()}

@@ -71,7 +71,7 @@ class Explorer(anywidget.AnyWidget):
         selected = self._codec.to_wire(self.selection)
         self._codec = SelectionCodec(self.report)
         with self.hold_sync():
-            self._payload = {"key": self._key, **payload(self.report)}
+            self._payload = {"key": self._key, **payload(self.report, quickly=bool(self._status))}
             self.selection = self._codec.from_wire(selected)
 
     def shows(self, report: Report) -> bool:

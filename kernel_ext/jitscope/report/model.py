@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 
 
-class Report(Record, dict=True):
+class Report(Record, dict=True, gc=True):
     """What the compiler did, and why. Displays as the explorer in a notebook.
 
     `files` starts with the file that the user ran. `built` is False when kernels were generated

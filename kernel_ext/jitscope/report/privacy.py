@@ -7,9 +7,12 @@ from pathlib import Path
 import msgspec
 
 from jitscope.report.model import Report
+from jitscope.report.record import Record
 
 
 def without_home(text: str) -> str:
+    if os.sep not in text:
+        return text
     home = Path.home()
     return text if home == home.parent else _shortened(text, f"{home}{os.sep}")
 
@@ -17,15 +20,24 @@ def without_home(text: str) -> str:
 def report_without_home(report: Report) -> Report:
     """For the paths that turn up anywhere else: in messages, generated code, or the source."""
     home = Path.home()
-    text = msgspec.json.encode(report).decode()
-    shortened = _shortened(text, msgspec.json.encode(f"{home}{os.sep}").decode()[1:-1])
-    if home == home.parent or shortened == text:
+    if home == home.parent:
         return report
-    cleaned = msgspec.json.decode(shortened, type=Report)
-    # A graph can be compiled again only while it stays the very same object.
-    pairs = zip(report.graphs, cleaned.graphs, strict=True)
-    graphs = tuple(old if old == new else new for old, new in pairs)
-    return msgspec.structs.replace(cleaned, graphs=graphs)
+    prefix = msgspec.json.encode(f"{home}{os.sep}")[1:-1]
+
+    def cleaned(item: Record) -> Record:
+        """Mostly the very same object, by which a graph is found when it is compiled again."""
+        text = msgspec.json.encode(item)
+        if prefix not in text:
+            return item
+        found = msgspec.json.decode(_shortened(text.decode(), prefix.decode()), type=type(item))
+        return item if found == item else found
+
+    lists = {
+        name: tuple(map(cleaned, items))
+        for name, items in msgspec.structs.asdict(report).items()
+        if isinstance(items, tuple)
+    }
+    return msgspec.structs.replace(report, **lists)
 
 
 def _shortened(text: str, prefix: str) -> str:

@@ -22,5 +22,8 @@ EditId = NewType("EditId", int)
 
 
 @dataclass_transform(frozen_default=True)
-class Record(msgspec.Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
-    """Frozen, hashable data that holds no tensor and no object of the user's."""
+class Record(msgspec.Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True, gc=False):
+    """Frozen, hashable data that holds no tensor and no object of the user's.
+
+    Records form no cycles, so the garbage collector is spared their hundreds of thousands.
+    """

@@ -1,5 +1,6 @@
 """The tree of calls that Dynamo met in each frame, and what it decided about each."""
 
+import functools
 import re
 from dataclasses import dataclass, field
 from types import CodeType
@@ -142,7 +143,7 @@ class CallsProbe(Probe):
         call = self._add(trace, translator)
         call.variable = variable
         graph = translator.output.current_tracer.graph
-        size_before, last_before = len(graph.nodes), next(iter(reversed(graph.nodes)), None)
+        size_before, last_before = len(graph.nodes), next(reversed(graph.nodes), None)
         try:
             yield from self._within(trace, call)
         finally:
@@ -311,7 +312,12 @@ def _decide_without_inlining(call: _Draft, nodes: list[Any]) -> None:
 
 
 def _inlining_reason(verdict: Any) -> str:
-    rule = _RULE_PATH.sub("", without_home(str(getattr(verdict, "reason", "") or "unknown")))
+    return _reason_for_rule(str(getattr(verdict, "reason", "") or "unknown"))
+
+
+@functools.lru_cache(maxsize=256)
+def _reason_for_rule(text: str) -> str:
+    rule = without_home(_RULE_PATH.sub("", text))
     if rule == "inlined by default":
         return "Python code that no rule skips is inlined by default."
     if listed := re.search(r"\w*INLINELIST", rule):

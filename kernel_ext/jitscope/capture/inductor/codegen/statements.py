@@ -69,13 +69,15 @@ class StatementProbe(Probe):
         thread, mark = self._thread, self._lowered.mark
         thread.last_tag = None
         variable = generate(cse, buffer, expr, **options)
-        with self._hooks.contained():
+        try:
             if thread.last_tag:
                 setattr(variable, mark, thread.last_tag)
             elif variable is not getattr(expr, "value", expr):
                 tag, node = getattr(variable, mark, None), self._current_node()
                 if tag and node and node not in tag.nodes:
                     tag.nodes.append(node)
+        except Exception as fault:
+            self._hooks.on_fault(fault)
         return variable
 
     def _rewritten_in_place(self, buffer: Any, *_: Any, **__: Any) -> Observation:

@@ -29,10 +29,11 @@ class Tag:
 class TaggedLine(str):
     """`tags` is by owner, because captures can nest and each has ids of its own."""
 
+    __slots__ = ("tags",)
     tags: dict[object, Tag]
 
     def __getitem__(self, key: SupportsIndex | slice) -> "TaggedLine":
-        return _tagged(super().__getitem__(key), self.tags)
+        return _tagged(str.__getitem__(self, key), self.tags)
 
     def __reduce__(self) -> tuple[type[str], tuple[str]]:
         return str, (str.__str__(self),)
@@ -84,13 +85,16 @@ class Tagger:
 
     def line_written(self, _: None, buffer: Any, line: Any) -> None:
         """Follows `IndentedBuffer.writeline`, which stores a copy of `line` with indentation."""
-        tags = _tags_of(line)
         make_tag = self._thread.make_tag
+        if make_tag is None and type(line) is str:
+            return
+        tags = _tags_of(line)
         if make_tag and not (tags and self._key in tags) and (tag := make_tag()):
             tags = {**(tags or {}), self._key: tag}
         if tags:
             lines = buffer._lines
-            lines[-1] = _with_tags(lines[-1], {**tags, **(_tags_of(lines[-1]) or {})})
+            stored = _tags_of(lines[-1])
+            lines[-1] = _with_tags(lines[-1], tags | stored if stored else tags)
 
     def restore(self, tags: Sequence[Tag | None], lines: list[Any], start: int = 0) -> None:
         """For code that rewrites each line of a buffer with a regular expression."""

@@ -13,7 +13,10 @@ from jitscope.capture.naming import clipped
 from jitscope.report.graphs import Value
 
 MAX_ARGUMENT_CHARACTERS = 2000
+Sizes = tuple[int | str, ...]
+
 _SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
+_OPERATORS = (torch._ops.OpOverload, torch._ops.OpOverloadPacket)
 _PLAIN = (bool, int, float, complex, type(None), type(...))
 _TORCH_CONSTANTS = (torch.dtype, torch.layout, torch.memory_format)
 _SCALAR_NAMES = {torch.SymInt: "int", torch.SymFloat: "float", torch.SymBool: "bool"}
@@ -22,8 +25,8 @@ _SCALAR_NAMES = {torch.SymInt: "int", torch.SymFloat: "float", torch.SymBool: "b
 def target_text(target: Any) -> str:
     if isinstance(target, str):
         return target
-    if isinstance(target, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
-        return str(target)
+    if isinstance(target, _OPERATORS):
+        return _operator_text(target)
     if isinstance(target, torch._ops.HigherOrderOperator):
         return f"higher_order.{target.name()}"
     name = getattr(target, "__name__", type(target).__name__)
@@ -31,6 +34,12 @@ def target_text(target: Any) -> str:
     module = {"_operator": "operator", "torch._C._nn": "torch.nn.functional"}.get(module, module)
     private = module == "builtins" or any(part.startswith("_") for part in module.split("."))
     return f"{module}.{name}" if module and not private else str(name)
+
+
+@functools.lru_cache(maxsize=1024)
+def _operator_text(target: Any) -> str:
+    """Thousands of nodes then share one string."""
+    return str(target)
 
 
 def arguments_text(args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> str:
@@ -113,21 +122,18 @@ def is_view(node: Any) -> bool:
 
 
 def _tensor_value(tensor: Any) -> Value:
-    dense = not tensor.is_nested and tensor.layout is torch.strided
-    known_shape = not tensor.is_nested or tensor.layout is torch.jagged
-    return _shared_value(
-        tensor.dtype,
-        tuple(map(_size_text, tensor.shape)) if known_shape else (),
-        tuple(map(_size_text, tensor.stride())) if dense else (),
-        str(tensor.device),
-    )
+    is_nested, layout = tensor.is_nested, tensor.layout
+    shape = tuple(tensor.shape) if not is_nested or layout is torch.jagged else ()
+    stride = tensor.stride() if not is_nested and layout is torch.strided else ()
+    if not {int}.issuperset(map(type, shape + stride)):  # A symbol cannot be hashed.
+        shape, stride = tuple(map(_size_text, shape)), tuple(map(_size_text, stride))
+    return _shared_value(tensor.dtype, shape, stride, tensor.device)
 
 
 @functools.lru_cache(maxsize=1024)
-def _shared_value(
-    dtype: Any, shape: tuple[str, ...], stride: tuple[str, ...], device: str
-) -> Value:
-    return Value(str(dtype).removeprefix("torch."), shape, stride, device)
+def _shared_value(dtype: Any, shape: Sizes, stride: Sizes, device: Any) -> Value:
+    sizes, steps = tuple(map(str, shape)), tuple(map(str, stride))
+    return Value(str(dtype).removeprefix("torch."), sizes, steps, str(device))
 
 
 def _size_text(size: Any) -> str:

@@ -33,13 +33,13 @@ class ExtendedChains:
 
     def take_out(self, graph: Any) -> None:
         for node in graph.nodes:
-            extended, plain = node.meta.get("from_node"), node.meta.get(_PLAIN)
             # A new dictionary, because the partitioner gives several nodes the same one.
-            node.meta = {k: v for k, v in node.meta.items() if k not in (_PLAIN, "from_node")}
+            node.meta = meta = dict(node.meta)
+            extended, plain = meta.pop("from_node", None), meta.pop(_PLAIN, None)
             if extended:
                 self.by_node[node] = extended
             if plain is not None:
-                node.meta["from_node"] = plain
+                meta["from_node"] = plain
 
     @staticmethod
     def transfer_plain(meta: dict[str, Any], source: Any, *, is_extended: bool) -> None:

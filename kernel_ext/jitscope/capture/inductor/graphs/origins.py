@@ -29,6 +29,8 @@ class Origin:
 
     @property
     def earlier(self) -> tuple[NodeId, ...]:
+        if len(self.links) == 1:
+            return self.links[0].nodes
         return unique(node for link in self.links for node in link.nodes)
 
     def retraced(self) -> "Origin":
