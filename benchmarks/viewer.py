@@ -27,18 +27,20 @@ FIRST_DRAWING = """
 const attach = Element.prototype.attachShadow;
 Element.prototype.attachShadow = function (options) {
   const [shadow, start] = [attach.call(this, options), performance.now()];
-  window.firstDrawing = new Promise((done) => new MutationObserver((_, observer) => {
-    if (!shadow.querySelector(".box")) return;
+  const painted = (selector) => new Promise((done) => new MutationObserver((_, observer) => {
+    if (!shadow.querySelector(selector)) return;
     observer.disconnect();
     requestAnimationFrame(() => setTimeout(() => done(performance.now() - start)));
   }).observe(shadow, { childList: true, subtree: true }));
+  window.firstDrawing = painted(".box");
+  window.wholeReport = painted(".kernels-pane .code-line");
   return shadow;
 };"""
 # Each time runs from the event to the end of the next frame, in which all panes have changed.
 CLICKS = """async (root) => {
   const times = [];
   for (let turn = 0; turn < 40; turn++) {
-    const kind = turn % 2 ? ".kernels-pane .cm-line.linked" : ".box:not(.fold)";
+    const kind = turn % 2 ? ".kernels-pane .code-line.linked" : ".box:not(.fold)";
     const targets = root.querySelectorAll(kind);
     const target = targets[(turn * 7) % targets.length];
     if (!target) continue;
@@ -66,13 +68,14 @@ SCROLL = """async (scroller) => {
 
 
 def measure(browser: Any, path: Path) -> str:
-    firsts = []
+    firsts, wholes = [], []
     for load in range(LOADS):
         with browser.new_page(viewport={"width": 900, "height": 720}) as page:
             page.add_init_script(FIRST_DRAWING)
             page.goto(path.as_uri())
             page.locator(".box").first.wait_for()
             firsts.append(page.evaluate("window.firstDrawing"))
+            wholes.append(page.evaluate("window.wholeReport"))
             if load == LOADS - 1:
                 clicks = page.locator(".explorer").evaluate(CLICKS)
                 page.get_by_role("button", name="Backward", exact=True).click()
@@ -81,6 +84,7 @@ def measure(browser: Any, path: Path) -> str:
     return (
         f"first drawing {statistics.median(firsts):.0f} ms"
         f" ({min(firsts):.0f} to {max(firsts):.0f}),"
+        f" every pane {statistics.median(wholes):.0f} ms,"
         f" click median {statistics.median(clicks):.0f} ms,"
         f" 95% within {statistics.quantiles(clicks, n=20)[-1]:.0f} ms"
     )

@@ -2,7 +2,8 @@
 import styles from "text:styles";
 import { effect, signal, untracked } from "@preact/signals";
 import { render } from "preact";
-import { layoutWorker } from "./graph/layout";
+import { layoutsPainted, startLayouts } from "./graph/layout";
+import type { ReportIndex } from "./report/lookup";
 import { openPayload } from "./report/payload";
 import { ReportError } from "./report/reader";
 import { offlinePage, type PageParts } from "./share/page";
@@ -34,6 +35,9 @@ export interface View {
   connect(request: Request | null): void;
   dispose(): void;
 }
+
+const OPENING = "Opening the rest of the report";
+const OPENING_PATIENCE_MS = 500;
 
 let sheet: CSSStyleSheet | undefined;
 
@@ -82,6 +86,7 @@ function passToNotebook(host: HTMLElement, event: KeyboardEvent): void {
 
 export function mount(element: HTMLElement, payload: unknown, options: Options = {}): View {
   const { host, root } = createHost();
+  const layoutsStarted = startLayouts();
   const mounted = new AbortController();
   const described = options.file ? `this report in ${options.file}` : "this report";
   const current = signal<Store | null>(null);
@@ -89,11 +94,12 @@ export function mount(element: HTMLElement, payload: unknown, options: Options =
   let early: Selection | null = null;
   let request: Request | null = null;
   let status = "";
+  /** While only the opening of a large report is on show. */
+  let isPartial = false;
   let updates = 0;
   let latest: unknown;
   element.append(host);
   followTheme(root, mounted.signal);
-  layoutWorker();
 
   host.addEventListener("keydown", (event) => {
     const store = current.value;
@@ -109,42 +115,64 @@ export function mount(element: HTMLElement, payload: unknown, options: Options =
     }
   });
 
-  async function update(next: unknown): Promise<void> {
-    // A report reaches a live notebook twice: through the widget, and as the cell's output.
-    const { gzip } = Object(next);
-    if (gzip && gzip === latest) return;
-    latest = gzip;
-    const turn = ++updates;
-    const opened = await openPayload(next).catch((error: Error) => error);
-    if (turn !== updates || mounted.signal.aborted) return;
-    if (opened instanceof Error) {
-      const reason = opened instanceof ReportError ? opened.message : String(opened);
-      render(
-        <div class="frame" role="alert">
-          <Empty title={`jitscope cannot show ${described}`}>{reason}</Empty>
-        </div>,
-        root,
-      );
-      return;
-    }
+  function show(index: ReportIndex, shownStatus: string): Store {
     let store = current.value;
     if (store) {
-      store.update(opened);
+      store.update(index);
     } else {
-      store = new Store(opened);
+      store = new Store(index);
       store.select(early);
       store.request.value = request;
-      store.status.value = status;
       current.value = store;
     }
-    const { pageParts } = options;
-    store.page = pageParts && (async () => offlinePage(await pageParts(), gzip, opened.report));
+    store.status.value = shownStatus;
     render(
       <StoreContext.Provider value={store}>
         <Explorer fill={options.fill ?? false} described={described} />
       </StoreContext.Provider>,
       root,
     );
+    return store;
+  }
+
+  function refuse(error: Error): void {
+    render(
+      <div class="frame" role="alert">
+        <Empty title={`jitscope cannot show ${described}`}>
+          {error instanceof ReportError ? error.message : String(error)}
+        </Empty>
+      </div>,
+      root,
+    );
+  }
+
+  const open = (packed: unknown) =>
+    openPayload(packed, { beforeParsing: layoutsStarted }).catch((error: Error) => error);
+
+  async function update(next: unknown): Promise<void> {
+    // A report reaches a live notebook twice: through the widget, and as the cell's output.
+    const { gzip, opening } = Object(next);
+    if (gzip && gzip === latest) return;
+    latest = gzip;
+    const turn = ++updates;
+    const isOutdated = () => turn !== updates || mounted.signal.aborted;
+    // A selection may be of something that only the whole report holds.
+    if (opening && !current.value && !early) {
+      const part = await open({ gzip: opening });
+      if (isOutdated()) return;
+      if (!(part instanceof Error) && !early) {
+        isPartial = true;
+        show(part, OPENING);
+        await layoutsPainted(OPENING_PATIENCE_MS);
+      }
+    }
+    const opened = await open(next);
+    if (isOutdated()) return;
+    if (opened instanceof Error) return refuse(opened);
+    isPartial = false;
+    const { pageParts } = options;
+    show(opened, status).page =
+      pageParts && (async () => offlinePage(await pageParts(), next, opened.report));
   }
   void update(payload);
 
@@ -169,7 +197,7 @@ export function mount(element: HTMLElement, payload: unknown, options: Options =
     },
     progress(next) {
       status = next;
-      if (current.value) current.value.status.value = next;
+      if (current.value && !isPartial) current.value.status.value = next;
     },
     connect(next) {
       request = next;

@@ -26,7 +26,7 @@ test("data that is cut short, too large or no report at all is refused", async (
   const { gzip } = packed(JSON.stringify(reportJson()));
   await assert.rejects(openPayload({ gzip: gzip.slice(0, 20) }), /cut short/);
   await assert.rejects(openPayload({ gzip: "not base64!" }), /damaged/);
-  await assert.rejects(openPayload(packed(" ".repeat(2 ** 21)), 1), /limit of 1 MB/);
+  await assert.rejects(openPayload(packed(" ".repeat(2 ** 21)), { megabytes: 1 }), /limit of 1 MB/);
   await assert.rejects(openPayload(null), /holds no report/);
 });
 

@@ -11,10 +11,12 @@ from jitscope.report.model import Report
 
 def html_page(report: Report) -> str:
     """The page's text. Its URL fragment keeps the selection, so a link can point at a node."""
+    packed = payload(report)
     slots = {
         "title": escape(headline(report)),
         "summary": html_summary(report),
-        "report": payload(report)["gzip"],
+        "report": packed["gzip"],
+        "opening": packed.get("opening", ""),
         "viewer": viewer_payload()["gzip"],
     }
     return re.sub(r"@(\w+)@", lambda slot: slots.get(slot[1], slot[0]), static_text("page.html"))

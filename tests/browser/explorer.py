@@ -26,7 +26,7 @@ class ExplorerView:
 
     def click_text(self, pane, text):
         """Clicks the first character of `text` in a pane's code."""
-        line = pane.locator(".cm-line", has_text=text).first
+        line = pane.locator(".code-line", has_text=text).first
         line.scroll_into_view_if_needed()
         position = line.evaluate(
             """(line, text) => {
@@ -53,4 +53,4 @@ class ExplorerView:
 
     @property
     def lit_statements(self):
-        return self.kernels.locator(".cm-line.lit:not(.heading)")
+        return self.kernels.locator(".code-line.lit:not(.heading)")

@@ -73,7 +73,7 @@ def button(within, name):
 
 
 def lit_source(view):
-    return view.source.locator(".cm-line.lit")
+    return view.source.locator(".code-line.lit")
 
 
 def frame_on_show(view):
@@ -276,12 +276,12 @@ def test_bytecode_and_source_light_each_other(show):
     expect(steps).to_have_text(["Guards", "Graph", "Eager", "Resume"])
     original, rewritten = tab.locator(".code-view").all()
     view.click_text(view.source, "abs")
-    expect(original.locator(".cm-line.lit", has_text="abs")).to_be_visible()
-    expect(rewritten.locator(".cm-line.lit", has_text="__compiled_fn")).to_be_visible()
+    expect(original.locator(".code-line.lit", has_text="abs")).to_be_visible()
+    expect(rewritten.locator(".code-line.lit", has_text="__compiled_fn")).to_be_visible()
 
     button(tab, "^Resume").click()
     expect(frame_on_show(view)).to_contain_text("model, from line 7")
-    original.locator(".cm-line", has_text="COMPARE_OP").click()
+    original.locator(".code-line", has_text="COMPARE_OP").click()
     expect(lit_source(view)).to_have_text([re.compile("if v.sum")])
     button(tab, "^Guards").click()
     expect(view.root.get_by_role("tab", selected=True)).to_have_text("Guards")

@@ -19,7 +19,7 @@ def colour(locator):
 def test_a_source_line_has_one_colour_in_every_pane(open_report):
     view = open_report(traced())
     view.node("sigmoid").click()
-    gate = colour(view.source.locator(".cm-line", has_text="torch.sigmoid"))
+    gate = colour(view.source.locator(".code-line", has_text="torch.sigmoid"))
     assert colour(view.node("sigmoid")) == colour(view.lit_statements.first) == gate
     assert len({gate, colour(view.node("mm")), colour(view.node("cos"))}) == 3
 
@@ -103,7 +103,7 @@ def test_the_drawing_zooms_pans_and_turns_into_text(open_report):
 
     view.press("Text")
     view.click_text(view.graph, "aten.sigmoid")
-    expect(view.graph.locator(".cm-line.lit")).to_contain_text("f32[8, 32]")
+    expect(view.graph.locator(".code-line.lit")).to_contain_text("f32[8, 32]")
     expect(view.expression).to_have_text("torch.sigmoid(h + bias)")
 
 
@@ -156,8 +156,8 @@ def test_a_finding_leads_to_its_evidence_and_source_leads_to_its_frame(open_repo
     view = open_report(broken())
     expect(view.root.get_by_role("tab", selected=True)).to_contain_text("Breaks")
     view.root.get_by_label("Findings").get_by_role("button", name="print").first.click()
-    expect(view.source.locator(".cm-line.lit")).to_contain_text("print(")
-    expect(view.source.locator(".cm-gutterElement.has-break")).to_have_count(1)
+    expect(view.source.locator(".code-line.lit")).to_contain_text("print(")
+    expect(view.source.locator(".code-gutter.has-break")).to_have_count(1)
     view.click_text(view.source, "exp()")
     expect(view.lit_nodes.filter(has_text="exp")).to_have_count(1)
 

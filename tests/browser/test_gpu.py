@@ -65,7 +65,7 @@ def test_a_mufu_instruction_lands_on_its_python_expression(view, notebook):
     show_sass_for(view, "rsqrt")
     view.page.keyboard.press("Escape")
     expect(view.expression).to_have_count(0)
-    instruction = view.kernels.locator(".cm-line", has_text="MUFU.RSQ").first
+    instruction = view.kernels.locator(".code-line", has_text="MUFU.RSQ").first
     expect(instruction).to_have_attribute("title", re.compile("special function unit"))
     view.click_text(view.kernels, "MUFU.RSQ")
     expect(view.expression).to_have_text("y.sum(-1, keepdim=True).rsqrt()")
@@ -111,5 +111,7 @@ def test_a_hand_written_kernel_links_to_its_lines_in_a_saved_page(notebook, open
     show_sass_for(view, "loaded = ")
     expect(view.lit_statements.filter(has_text="LDG")).to_have_count(1)
     view.click_text(view.kernels, "MUFU.RSQ")
-    expect(view.source.locator(".cm-line.lit")).to_contain_text(["tl.rsqrt(loaded)", "root[(1,)]"])
+    expect(view.source.locator(".code-line.lit")).to_contain_text(
+        ["tl.rsqrt(loaded)", "root[(1,)]"]
+    )
     expect(view.lit_statements.filter(has_text="LDG")).to_have_count(0)

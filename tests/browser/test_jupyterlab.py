@@ -110,7 +110,7 @@ def test_an_explorer_in_an_hbox_has_its_own_selection(notebook, view):
 
 def test_keys_stay_in_the_explorer_but_saving_gets_through(notebook, view):
     cells = notebook.evaluate("panel.model.toString()")
-    for target in (view.node("tanh"), view.source.locator(".cm-line").first, view.tab_panel):
+    for target in (view.node("tanh"), view.source.locator(".code-line").first, view.tab_panel):
         target.click()
         view.page.keyboard.type("abddxm")
     view.graph.get_by_role("searchbox").press_sequentially("abddx")

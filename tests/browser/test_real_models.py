@@ -42,7 +42,7 @@ def test_a_training_step_matches_eager_and_is_linked(lab, tmp_path, name):
     assert notebook.python("report.built, report.gaps, report.breaks") == "(True, (), ())"
     view = ExplorerView(notebook.cell(1))
     view.root.scroll_into_view_if_needed()
-    view.kernels.locator(".cm-line.linked:not(.heading)").last.click()
+    view.kernels.locator(".code-line.linked:not(.heading)").last.click()
     expect(view.expression.first).to_be_visible()
     expect(view.lit_nodes.first).to_be_visible()
     print(name, "relative error", notebook.python(errors), "picture", tmp_path / "explorer.png")

@@ -1,4 +1,4 @@
-import { useEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { clamp } from "../collections";
 import type { Graph, Node } from "../report/generated";
 import { counted } from "../report/wording";
@@ -8,7 +8,7 @@ import { Empty, Link } from "../ui/blocks";
 import { IconButton } from "../ui/controls";
 import { type Layout, type Rectangle, toDot } from "./dot";
 import { type Fold, firstOpen, foldsToReveal, foldTree } from "./folds";
-import { layOut } from "./layout";
+import { knownLayout, layOut } from "./layout";
 import { Shapes } from "./Shapes";
 import { type Box, buildScene, neighbourhood, type Scene } from "./scene";
 import { Viewport } from "./Viewport";
@@ -22,14 +22,23 @@ interface DrawingProps {
 
 /** The last finished layout stays on screen while the next one is worked out. */
 function useLayout(scene: Scene) {
-  const [drawn, setDrawn] = useState<{ scene: Scene; layout: Layout } | null>(null);
+  const dot = useMemo(() => toDot(scene), [scene]);
+  const drawn = useRef<{ scene: Scene; layout: Layout } | null>(null);
+  const [, setFinished] = useState<Scene>();
   const [failure, setFailure] = useState<{ scene: Scene; reason: string } | null>(null);
   const controller = useRef<AbortController | null>(null);
-  useEffect(() => {
+  const known = drawn.current?.scene !== scene && knownLayout(dot);
+  if (known) drawn.current = { scene, layout: known };
+  // Not after the next paint, so that the worker can start while the panes are drawn.
+  useLayoutEffect(() => {
     controller.current = new AbortController();
     const { signal } = controller.current;
-    layOut(toDot(scene), signal).then(
-      (layout) => signal.aborted || setDrawn({ scene, layout }),
+    layOut(dot, signal).then(
+      (layout) => {
+        if (signal.aborted || drawn.current?.scene === scene) return;
+        drawn.current = { scene, layout };
+        setFinished(scene);
+      },
       (error: Error) => signal.aborted || setFailure({ scene, reason: error.message }),
     );
     return () => controller.current?.abort();
@@ -38,7 +47,7 @@ function useLayout(scene: Scene) {
     controller.current?.abort();
     setFailure({ scene, reason: "You cancelled the layout." });
   }
-  return { drawn, cancel, failure: failure?.scene === scene ? failure.reason : "" };
+  return { drawn: drawn.current, cancel, failure: failure?.scene === scene ? failure.reason : "" };
 }
 
 function around(rectangles: Rectangle[]): Rectangle | undefined {

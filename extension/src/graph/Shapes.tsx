@@ -1,10 +1,12 @@
 // biome-ignore-all lint/a11y: the viewport around these shapes carries the keyboard's controls
 /** The SVG of a laid-out scene. */
+import { useRef } from "preact/hooks";
 import type { Node } from "../report/generated";
 import { clipped, valuesText } from "../report/wording";
 import { selectItem } from "../state/selection";
 import { useStore } from "../state/store";
 import { classes } from "../ui/blocks";
+import { useKept } from "../ui/useKept";
 import { DETAIL_CHARACTER, type Layout, LINE_HEIGHT, type Rectangle } from "./dot";
 import { type Fold, isTerminal } from "./folds";
 import { type Box, type Cluster, type Scene, shownStubs } from "./scene";
@@ -18,7 +20,11 @@ interface ShapesProps {
   onClose(fold: Fold): void;
 }
 
-export function Shapes({ scene, layout, matches, onPick, onOpen, onClose }: ShapesProps) {
+export function Shapes(props: ShapesProps) {
+  const { scene, layout, matches } = props;
+  const keep = useKept([scene, layout]);
+  const latest = useRef(props);
+  latest.current = props;
   const store = useStore();
   const { nodes, kernels } = store.highlight.value;
   const colours = store.colours.value;
@@ -26,7 +32,7 @@ export function Shapes({ scene, layout, matches, onPick, onOpen, onClose }: Shap
 
   function pickCluster({ kernel, fold }: Cluster): void {
     if (kernel) store.select(selectItem(kernel), "graph");
-    if (fold) onClose(fold);
+    if (fold) latest.current.onClose(fold);
   }
 
   return (
@@ -36,14 +42,10 @@ export function Shapes({ scene, layout, matches, onPick, onOpen, onClose }: Shap
         const { kernel, label } = cluster;
         if (!place) return null;
         const room = Math.floor((place.width - 12) / DETAIL_CHARACTER);
-        return (
-          <g
-            class={classes(
-              "cluster",
-              kernel?.kind ?? "module",
-              kernel && kernels.has(kernel.id) && "lit",
-            )}
-          >
+        const isLit = kernel && kernels.has(kernel.id);
+        const look = classes("cluster", kernel?.kind ?? "module", isLit && "lit");
+        return keep(cluster, look, () => (
+          <g class={look}>
             <title>{kernel ? label : `${label}: click the name to fold it`}</title>
             <rect {...place} rx={8} onClick={() => kernel && pickCluster(cluster)} />
             <text x={place.x + 7} y={place.y + 13} onClick={() => pickCluster(cluster)}>
@@ -52,14 +54,17 @@ export function Shapes({ scene, layout, matches, onPick, onOpen, onClose }: Shap
                 : `▾ ${label.length > room - 2 ? `…${label.slice(3 - room)}` : label}`}
             </text>
           </g>
-        );
+        ));
       })}
-      {layout.edges.map(({ from, to, line, arrow }) => (
-        <g class={classes("edge", (lit[from] || lit[to]) && "lit")}>
-          <path d={line} />
-          <path d={arrow} class="arrow" />
-        </g>
-      ))}
+      {layout.edges.map((edge) => {
+        const look = classes("edge", (lit[edge.from] || lit[edge.to]) && "lit");
+        return keep(edge, look, () => (
+          <g class={look}>
+            <path d={edge.line} />
+            <path d={edge.arrow} class="arrow" />
+          </g>
+        ));
+      })}
       {scene.boxes.map((box, at) => {
         const place = layout.boxes[at];
         const { node, fold } = box;
@@ -71,8 +76,17 @@ export function Shapes({ scene, layout, matches, onPick, onOpen, onClose }: Shap
           node?.id === store.selectedId.value && "selected",
           matches.size > 0 && box.nodes.some((id) => matches.has(id)) && "match",
         );
+        const litStubs = box.stubs.filter(({ id }) => nodes.has(id));
+        const state = `${look} ${litStubs.map(({ id }) => id)}`;
         return (
-          place && <BoxShape box={box} place={place} look={look} onPick={onPick} onOpen={onOpen} />
+          place &&
+          keep(box, state, () => (
+            <BoxShape
+              {...{ box, place, look, litStubs }}
+              onPick={() => latest.current.onPick(box)}
+              onOpen={() => latest.current.onOpen(box)}
+            />
+          ))
         );
       })}
     </g>
@@ -96,9 +110,10 @@ interface BoxProps extends Pick<ShapesProps, "onPick" | "onOpen"> {
   box: Box;
   place: Rectangle;
   look: string;
+  litStubs: readonly Node[];
 }
 
-function BoxShape({ box, place, look, onPick, onOpen }: BoxProps) {
+function BoxShape({ box, place, look, litStubs, onPick, onOpen }: BoxProps) {
   const store = useStore();
   const { node, fold, title, detail } = box;
   const { x, y, width, height } = place;
@@ -126,7 +141,7 @@ function BoxShape({ box, place, look, onPick, onOpen }: BoxProps) {
         <text class="detail" x={width / 2} y={baseline(-1) - 1.5}>
           {shown.map(([input, name], at) => (
             <tspan
-              class={classes("stub", store.highlight.value.nodes.has(input.id) && "lit")}
+              class={classes("stub", litStubs.includes(input) && "lit")}
               onClick={stop(() => store.select(selectItem(input)))}
             >
               {`${at ? " " : ""}↓${name}`}

@@ -5,18 +5,36 @@ import { type Layout, parseLayout } from "./dot";
 /** Restarting the worker costs more than letting a nearly finished layout end. */
 const GRACE_MS = 400;
 const DEADLINE_MS = 30_000;
+const START_MS = 250;
 const CACHED_LAYOUTS = 32;
 
 const cache = new Map<string, Layout>();
 let workerUrl: string | undefined;
 let worker: Worker | undefined;
+let started: Promise<unknown> = Promise.resolve();
 let queue: Promise<unknown> = Promise.resolve();
 
-/** Starts the worker, so that it loads Graphviz while the report is still being read. */
-export function layoutWorker(): Worker {
-  workerUrl ??= URL.createObjectURL(new Blob([workerSource], { type: "text/javascript" }));
-  worker ??= new Worker(workerUrl);
+function layoutWorker(): Worker {
+  const parts = ["postMessage(null);", workerSource];
+  workerUrl ??= URL.createObjectURL(new Blob(parts, { type: "text/javascript" }));
+  if (!worker) {
+    const created = new Worker(workerUrl);
+    started = new Promise((resolve) => {
+      created.addEventListener("message", resolve, { once: true });
+      setTimeout(resolve, START_MS);
+    });
+    worker = created;
+  }
   return worker;
+}
+
+/**
+ * Starts the worker, so that it loads Graphviz while the report is read. A worker cannot start
+ * while this thread is busy, so wait for the result before long work.
+ */
+export function startLayouts(): Promise<unknown> {
+  layoutWorker();
+  return started;
 }
 
 function run(dot: string, signal: AbortSignal): Promise<string> {
@@ -35,12 +53,30 @@ function run(dot: string, signal: AbortSignal): Promise<string> {
     signal.addEventListener("abort", () => stopLater("Cancelled.", GRACE_MS), finished);
     running.onerror = () => stop("This page does not let Graphviz start in a worker.");
     // Graphviz's memory cannot be trusted after an error, so the worker goes too.
-    running.onmessage = ({ data }) => (data.error ? stop(data.error) : resolve(data.json));
+    running.onmessage = ({ data }) => {
+      if (data?.error) stop(data.error);
+      else if (data) resolve(data.json);
+    };
     running.postMessage(dot);
   }).finally(() => {
     finished.abort();
     timers.forEach(clearTimeout);
   });
+}
+
+/** Resolves once the layouts that were asked for so far have been painted, or after `ms`. */
+export function layoutsPainted(ms: number): Promise<unknown> {
+  return new Promise((resolve) => {
+    setTimeout(resolve, ms);
+    // The second frame starts only when the first has been handed to the screen.
+    void queue.then(() =>
+      requestAnimationFrame(() => requestAnimationFrame(() => setTimeout(resolve))),
+    );
+  });
+}
+
+export function knownLayout(dot: string): Layout | undefined {
+  return cache.get(dot);
 }
 
 export async function layOut(dot: string, signal: AbortSignal): Promise<Layout> {

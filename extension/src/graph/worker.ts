@@ -1,7 +1,15 @@
 /** Runs Graphviz off the main thread: DOT in, `{ json }` or `{ error }` out. */
 import { Graphviz } from "@hpcc-js/wasm-graphviz";
 
-const loading = Graphviz.load();
+// A first layout compiles most of Graphviz, so one is done while the report is still being read.
+const loading = Graphviz.load().then((graphviz) => {
+  graphviz.layout(
+    'digraph { subgraph cluster_0 { label="x"; a -> b -> c } a -> c }',
+    "json",
+    "dot",
+  );
+  return graphviz;
+});
 
 self.onmessage = async ({ data }: MessageEvent<string>) => {
   try {

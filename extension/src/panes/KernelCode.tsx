@@ -1,7 +1,7 @@
 import { useMemo, useState } from "preact/hooks";
+import type { LineLook } from "../code/CodeRow";
 import { CodeView } from "../code/CodeView";
-import type { LineLook } from "../code/editor";
-import type { Language } from "../code/languages";
+import type { Language } from "../code/tokens";
 import { isWritten, litInTriton } from "../gpu/links";
 import { noteOn } from "../gpu/notes";
 import type { CodeLine, Kernel, Wrapper } from "../report/generated";
@@ -77,29 +77,38 @@ export function KernelCode({ owners, stage, language, origin = "kernels" }: Kern
     [index, owners, stage, unfolded],
   );
   const lines = useMemo(() => rows.map(({ text }) => text), [rows]);
+  /** The positions in `rows` of each owner's rows, so that a click looks only at lit kernels. */
+  const places = useMemo(() => Map.groupBy(rows.keys(), (at) => rows[at]?.owner), [rows]);
+  const headings = useMemo(
+    () =>
+      new Set([...places.values()].flatMap(([at = 0]) => (rows[at]?.role === "heading" ? at : []))),
+    [places],
+  );
 
   const { lit, current } = useMemo(() => {
-    const selected = rows.findIndex(({ role, owner, index: at }) =>
-      selection?.kind === "code"
-        ? selection.owner === owner && selection.index === at && selection.stage === stage
-        : role === "heading" && owner === store.selectedId.value,
-    );
+    const selectedOwner = selection?.kind === "code" ? selection.owner : store.selectedId.value;
+    const selected = places
+      .get(selectedOwner ?? -1)
+      ?.find((at) =>
+        selection?.kind === "code"
+          ? selection.index === rows[at]?.index && selection.stage === stage
+          : headings.has(at),
+      );
     const inTriton = litInTriton(index, stage, selection);
     const isLit = ({ line, kernel, index: at }: Row) => {
-      if (!line || (kernel && !highlight.kernels.has(kernel.id))) return false;
+      if (!line) return false;
       const decided = kernel?.launch ? inTriton(kernel, line, at) : undefined;
       if (decided !== undefined) return decided;
       if (line.kernel !== null && !line.nodes.length) return highlight.kernels.has(line.kernel);
       return line.nodes.some((id) => highlight.nodes.has(id));
     };
-    // A heading is worth scrolling to only when none of its kernel's statements lights up.
-    const withStatements = new Set(rows.filter(isLit).map(({ owner }) => owner));
-    const standsIn = ({ role, owner }: Row) =>
-      role === "heading" && highlight.kernels.has(owner) && !withStatements.has(owner);
-    return {
-      lit: rows.flatMap((row, at) => (at === selected || isLit(row) || standsIn(row) ? [at] : [])),
-      current: selected < 0 ? undefined : selected,
-    };
+    const lit = [...places].flatMap(([owner, own]) => {
+      if (index.get("Kernel", owner) && !highlight.kernels.has(owner ?? -1)) return [];
+      const statements = own.filter((at) => at === selected || isLit(rows[at] as Row));
+      // A heading is worth scrolling to only when none of its kernel's statements lights up.
+      return statements.length ? statements : own.filter((at) => headings.has(at));
+    });
+    return { lit, current: selected };
   }, [rows, highlight]);
 
   const isInstruction = (line: CodeLine) => line.source !== null || noteOn(stage, line.text) !== "";
@@ -118,7 +127,7 @@ export function KernelCode({ owners, stage, language, origin = "kernels" }: Kern
     if (role === "fold") return { class: "faint linked", title: "Click to show them" };
     if (!line) {
       return {
-        class: classes("heading linked", highlight.kernels.has(owner) && "lit"),
+        class: classes("linked", highlight.kernels.has(owner) && "lit"),
         title:
           kernel && `${kernel.name}: ${isWritten(kernel) ? "your own Triton" : KINDS[kernel.kind]}`,
       };
@@ -148,6 +157,7 @@ export function KernelCode({ owners, stage, language, origin = "kernels" }: Kern
       name={`${rows[0]?.owner} ${stage}`}
       language={language}
       lines={lines}
+      headings={headings}
       look={look}
       lit={lit}
       current={current}

@@ -1,6 +1,6 @@
 import { useMemo } from "preact/hooks";
-import { CodeView } from "../code/CodeView";
-import type { LineLook, Mark } from "../code/editor";
+import type { LineLook } from "../code/CodeRow";
+import { CodeView, type Mark } from "../code/CodeView";
 import { unique } from "../collections";
 import type { Location, Region, SourceFile } from "../report/generated";
 import { locationKey } from "../report/lookup";
@@ -25,9 +25,10 @@ export function SourcePane() {
   const { files } = store.index.value.report;
   const file = files.find(({ name }) => name === store.file.value);
   const litFiles = new Set(store.highlight.value.stacks.flat().map((at) => at.file));
+  const namesakes = useMemo(() => Map.groupBy(files, ({ name }) => fileName(name)), [files]);
   const options = files.map(({ name }) => {
     const short = fileName(name);
-    const ambiguous = files.some((other) => other.name !== name && fileName(other.name) === short);
+    const ambiguous = namesakes.get(short)?.length !== 1;
     const label = ambiguous ? name.split("/").slice(-2).join("/") : short;
     const lit = litFiles.has(name) && name !== file?.name;
     return { value: name, label: lit ? `${label} ●` : label, title: name };
@@ -131,7 +132,11 @@ function FileView({ file }: { file: SourceFile }) {
       ),
   ];
 
-  const heat = (activeTab(store).sourceHeat?.(store) ?? []).filter(isHere);
+  const allHeat = activeTab(store).sourceHeat?.(store);
+  const heat = useMemo(
+    () => new Map(allHeat?.filter(isHere).map((each) => [rows.get(each.line) ?? -1, each])),
+    [allHeat, rows],
+  );
 
   function look(row: number): LineLook {
     const line = numbers[row];
@@ -142,7 +147,6 @@ function FileView({ file }: { file: SourceFile }) {
       region && [MODES[region.mode].meaning, region.reason].filter(Boolean).join(". ");
     return {
       number: line,
-      heat: heat.find((each) => each.line === line),
       class: classes(
         colours.ofLine(file.name, line),
         linked.has(line) && "linked traced",
@@ -167,7 +171,8 @@ function FileView({ file }: { file: SourceFile }) {
       <CodeView
         label="Source code"
         name={file.name}
-        language={numbers.includes(null) ? "excerpts" : "python"}
+        language="source"
+        heat={heat}
         lines={lines}
         look={look}
         marks={marks}

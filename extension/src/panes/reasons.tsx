@@ -29,7 +29,7 @@ export function NoKernels() {
   );
 }
 
-const RUNNING = "The cell is still running. This fills in as the compiler gets there.";
+const RUNNING = "Work is still running. This fills in as it gets there.";
 
 export function whyNoGraph(store: Store): string {
   if (store.status.value) return RUNNING;

@@ -15,13 +15,19 @@ function earlier(item: Item | undefined): readonly number[] {
   }
 }
 
+/** Nearly all links lead to a lower id, and a circle needs one that does not. */
+function mayCloseCircle(item: Item): boolean {
+  const isLater = (id: number) => id >= item.record.id;
+  if (item.type !== "Node") return earlier(item).some(isLater);
+  return item.record.inputs.some(isLater) || item.record.links.some((l) => l.nodes.some(isLater));
+}
+
 export function checkAcyclic(items: ReadonlyMap<number, Item>): void {
   const cleared = new Set<number>();
-  for (const [start, item] of items) {
-    // Nearly all links lead to a lower id, and a circle needs one that does not.
-    if (earlier(item).every((id) => id < start)) continue;
+  for (const item of items.values()) {
+    if (!mayCloseCircle(item)) continue;
     const path = new Set<number>();
-    const pending: [id: number, isLeaving: boolean][] = [[start, false]];
+    const pending: [id: number, isLeaving: boolean][] = [[item.record.id, false]];
     for (let next = pending.pop(); next; next = pending.pop()) {
       const [id, isLeaving] = next;
       if (isLeaving) {

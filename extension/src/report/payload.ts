@@ -7,13 +7,24 @@ import { Reader, ReportError } from "./reader";
 
 export const MAX_MEGABYTES = 256;
 
+interface Opening {
+  megabytes?: number;
+  /** Waited for ahead of the part that keeps this thread busy. */
+  beforeParsing?: Promise<unknown>;
+}
+
 /** `payload` is `{ gzip }`: the report's JSON, gzipped and base64-encoded. */
-export async function openPayload(payload: unknown, megabytes = MAX_MEGABYTES) {
+export async function openPayload(
+  payload: unknown,
+  { megabytes = MAX_MEGABYTES, beforeParsing }: Opening = {},
+) {
   const gzip = (payload as { gzip?: unknown } | null)?.gzip;
   if (typeof gzip !== "string") throw new ReportError("The output holds no report.");
   let json: unknown;
   try {
-    json = JSON.parse(await inflate(gzip, megabytes * 2 ** 20));
+    const text = await inflate(gzip, megabytes * 2 ** 20);
+    await beforeParsing;
+    json = JSON.parse(text);
   } catch (error) {
     throw new ReportError(
       error instanceof RangeError

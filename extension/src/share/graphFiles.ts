@@ -6,7 +6,7 @@ import { place, valuesText } from "../report/wording";
 
 const COLOURS = ["fill", "stroke"];
 const STYLES = [
-  ...["stroke-width", "stroke-dasharray", "opacity", "paint-order", "text-anchor"],
+  ...["stroke-width", "stroke-dasharray", "paint-order", "text-anchor"],
   ...["font-family", "font-size", "font-weight"],
 ];
 
@@ -73,7 +73,10 @@ export function drawingAsSvg(drawing: SVGSVGElement, background: string): string
     for (const name of COLOURS) {
       const { rgb, opacity } = plain(style.getPropertyValue(name));
       twin.setAttribute(name, rgb);
-      twin.setAttribute(`${name}-opacity`, opacity.toFixed(2));
+      twin.setAttribute(
+        `${name}-opacity`,
+        (opacity * Number(style.getPropertyValue(`${name}-opacity`))).toFixed(2),
+      );
     }
   });
   const { x, y, width, height } = drawing.viewBox.baseVal;

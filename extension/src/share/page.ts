@@ -8,13 +8,16 @@ export interface PageParts {
   viewer: string;
 }
 
-/** `payload` is the report as base64 that has been decoded once, so it holds no markup. */
-export function offlinePage({ template, viewer }: PageParts, payload: string, report: Report) {
+/** The payload may be a stranger's, so nothing but base64 may reach the page. */
+const base64 = (text: unknown) => String(text ?? "").replace(/[^\w+/=]/g, "");
+
+export function offlinePage({ template, viewer }: PageParts, payload: unknown, report: Report) {
   const graphs = report.graphs.filter(({ stage }) => stage === "dynamo");
   const slots: Record<string, string> = {
     title: `${counted(graphs.length, "graph")} · ${counted(report.kernels.length, "kernel")}`,
     summary: "This jitscope report needs JavaScript.",
-    report: payload.replace(/\s/g, ""),
+    report: base64(Object(payload).gzip),
+    opening: base64(Object(payload).opening),
     viewer,
   };
   return template.replace(/@(\w+)@/g, (whole, name) => slots[name] ?? whole);

@@ -1,6 +1,7 @@
 /** Inputs. Each takes a `label`, which names it for screen readers and for tests. */
 import { classes } from "./blocks";
 import { Icon, type IconName } from "./Icon";
+import { useKept } from "./useKept";
 
 export interface Option<T> {
   value: T;
@@ -35,6 +36,7 @@ export function Segmented<T>(props: ChoiceProps<T> & { steps?: boolean }) {
 
 /** One of many choices. `placeholder` shows while none is chosen. */
 export function Dropdown<T>(props: ChoiceProps<T> & { placeholder?: string }) {
+  const keep = useKept([]);
   const chosen = props.options.findIndex((option) => option.value === props.value);
   return (
     <select
@@ -47,10 +49,12 @@ export function Dropdown<T>(props: ChoiceProps<T> & { placeholder?: string }) {
         if (option) props.onChange(option.value);
       }}
     >
-      {chosen < 0 && <option value="-1">{props.placeholder}</option>}
-      {props.options.map((option, at) => (
-        <option value={String(at)}>{option.label}</option>
-      ))}
+      <option value="-1" hidden>
+        {props.placeholder}
+      </option>
+      {props.options.map(({ label }, at) =>
+        keep(at, label, () => <option value={String(at)}>{label}</option>),
+      )}
     </select>
   );
 }

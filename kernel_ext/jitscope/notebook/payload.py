@@ -5,10 +5,14 @@ import gzip
 from functools import cache
 from importlib.resources import files
 
+from jitscope.report.frames import Frame
+from jitscope.report.graphs import without_calls
 from jitscope.report.model import Report
 from jitscope.report.storage import encode
 
 MIME_TYPE = "application/vnd.jitscope.report+json"
+OPENING_FROM_BYTES = 4 * 2**20
+"""A report of this much JSON takes the viewer long enough to be worth opening in two steps."""
 
 
 def payload(report: Report, *, quickly: bool = False) -> dict[str, str]:
@@ -16,12 +20,38 @@ def payload(report: Report, *, quickly: bool = False) -> dict[str, str]:
 
     `quickly` packs it less tightly, for a preview, which no notebook keeps.
     """
-    return _packed(encode(report), level=1 if quickly else 6)
+    data, level = encode(report), 1 if quickly else 6
+    packed = {"gzip": _packed(data, level)}
+    if len(data) > OPENING_FROM_BYTES and (opening := _opening(report)):
+        packed["opening"] = _packed(encode(opening), level)
+    return packed
+
+
+def _opening(report: Report) -> Report | None:
+    """The source and Dynamo's first graph, which the viewer draws while it reads the rest."""
+    graph = report.graphs[0] if report.graphs else None
+    if (
+        graph is None
+        or graph.stage != "dynamo"
+        or len(graph.nodes) == sum(len(each.nodes) for each in report.graphs)
+    ):
+        return None
+    frames = [Frame(f.id, f.function, f.outcome, f.label, owner=f.owner) for f in report.frames]
+    return Report(
+        report.version,
+        report.torch_version,
+        findings=report.findings,
+        files=report.files,
+        regions=report.regions,
+        stacks=report.stacks,
+        frames=tuple(frames),
+        graphs=(without_calls(graph),),
+    )
 
 
 @cache
 def viewer_payload() -> dict[str, str]:
-    return _packed(static_text("viewer.js").encode())
+    return {"gzip": _packed(static_text("viewer.js").encode())}
 
 
 def static_text(name: str) -> str:
@@ -33,6 +63,6 @@ def static_text(name: str) -> str:
     return path.read_text(encoding="utf-8")
 
 
-def _packed(data: bytes, level: int = 6) -> dict[str, str]:
+def _packed(data: bytes, level: int = 6) -> str:
     # With no timestamp, an unchanged report leaves a saved notebook's diff empty.
-    return {"gzip": base64.b64encode(gzip.compress(data, level, mtime=0)).decode()}
+    return base64.b64encode(gzip.compress(data, level, mtime=0)).decode()

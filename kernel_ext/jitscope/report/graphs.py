@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from msgspec.structs import replace
+
 from jitscope.report.record import (
     CallId,
     EditId,
@@ -112,3 +114,9 @@ class Graph(Record):
     name: str = ""
     subgraphs: tuple["Graph", ...] = ()
     dead: tuple[NodeId, ...] = ()
+
+
+def without_calls(graph: Graph) -> Graph:
+    """A Dynamo graph for a report that does not hold the calls which made its nodes."""
+    nodes = tuple(replace(node, call=None) for node in graph.nodes)
+    return replace(graph, nodes=nodes, subgraphs=tuple(map(without_calls, graph.subgraphs)))

@@ -1,6 +1,6 @@
 import { useMemo, useState } from "preact/hooks";
+import type { LineLook } from "../../code/CodeRow";
 import { CodeView } from "../../code/CodeView";
-import type { LineLook } from "../../code/editor";
 import type { Frame, Instruction, Step } from "../../report/generated";
 import { counted, frameName } from "../../report/wording";
 import { type Selection, selectLocation } from "../../state/selection";
@@ -175,6 +175,7 @@ function Listing(props: { title: string; frame: Frame; instructions: readonly In
       <CodeView
         label={`${title} bytecode`}
         language="assembly"
+        unwrapped
         lines={lines}
         look={look}
         lit={lit}

@@ -7,8 +7,6 @@ from collections import Counter
 from types import CodeType
 from typing import Any
 
-from msgspec.structs import replace
-
 from jitscope.capture import compat, stacks
 from jitscope.capture.dynamo.drafts import FrameDraft, FrameLog
 from jitscope.capture.dynamo.messages import parse_break
@@ -18,7 +16,7 @@ from jitscope.capture.naming import in_user_terms, owner_of
 from jitscope.capture.probe import Probe
 from jitscope.capture.sources import last_line
 from jitscope.report.frames import Attempt, DynamicValue, Frame, SkipCause
-from jitscope.report.graphs import Graph
+from jitscope.report.graphs import Graph, without_calls
 from jitscope.report.privacy import without_home
 from jitscope.report.source import Location, Region
 
@@ -139,7 +137,8 @@ class FramesProbe(Probe):
         output = traced and (traced.output_graph or traced.output_graph_for_cleanup)
         if not output or not any(node.op.startswith("call_") for node in output.graph.nodes):
             return None
-        return _without_calls(abandoned_graph(self.recorder, output.graph, output.nn_modules))
+        # The report keeps the calls of the final attempt only.
+        return without_calls(abandoned_graph(self.recorder, output.graph, output.nn_modules))
 
     def _stopped(self, draft: FrameDraft, error: BaseException) -> None:
         import torch._dynamo.config
@@ -201,12 +200,6 @@ def resume_line(code: CodeType) -> int:
     target = next((i.argval for i in instructions if i.opname == "JUMP_FORWARD"), 0)
     after = (i.positions for i in instructions if i.offset >= target)
     return next((at.lineno for at in after if at and at.lineno), code.co_firstlineno)
-
-
-def _without_calls(graph: Graph) -> Graph:
-    """The report keeps the calls of the final attempt only."""
-    nodes = tuple(replace(node, call=None) for node in graph.nodes)
-    return replace(graph, nodes=nodes, subgraphs=tuple(map(_without_calls, graph.subgraphs)))
 
 
 def _dynamic_values(shape_env: Any) -> tuple[DynamicValue, ...]:

@@ -1,0 +1,67 @@
+/** Where each line of a document stands, once it is wrapped. */
+import { clamp } from "../collections";
+import type { Language } from "./tokens";
+import { breaksOf, HANG, indentOf } from "./wrap";
+
+/** These three are in code.css too. */
+const ROW_HEIGHT = 18;
+const HEADING_HEIGHT = 26;
+const TOP_PADDING = 4;
+
+export interface Heat {
+  share: number;
+  label: string;
+}
+
+export interface Document {
+  language: Language;
+  /** Memoise these: a new array starts a new document. */
+  lines: readonly string[];
+  /** Rows that are drawn as titles, and cut off instead of wrapped. */
+  headings?: ReadonlySet<number>;
+  /** A figure for the end of a row. */
+  heat?: ReadonlyMap<number, Heat>;
+}
+
+export class Sheet {
+  readonly #tops: Float64Array;
+
+  constructor({ lines, language, headings, heat }: Document, columns: number) {
+    this.#tops = new Float64Array(lines.length + 1).fill(TOP_PADDING);
+    // Generated code repeats most of its lines.
+    const known = new Map<string, number>();
+    function rowsOf(text: string, label = ""): number {
+      if (2 * text.length + label.length < columns) return 1;
+      const indent = indentOf(text, language);
+      const breaks = breaksOf(text, indent, columns);
+      const last = indent.columns + HANG + text.length - (breaks.at(-1) ?? indent.length);
+      return breaks.length + 1 + Number(label !== "" && last + label.length > columns);
+    }
+    lines.forEach((text, row) => {
+      const label = heat?.get(row)?.label;
+      if (!known.has(text)) known.set(text, rowsOf(text));
+      const rows = label ? rowsOf(text, label) : (known.get(text) ?? 1);
+      this.#tops[row + 1] =
+        this.top(row) + (headings?.has(row) ? HEADING_HEIGHT : rows * ROW_HEIGHT);
+    });
+  }
+
+  get height(): number {
+    return this.top(this.#tops.length - 1);
+  }
+
+  top(row: number): number {
+    return this.#tops[clamp(row, 0, this.#tops.length - 1)] ?? 0;
+  }
+
+  /** The row at this height, or the nearest one. */
+  rowAt(y: number): number {
+    let [low, high] = [0, this.#tops.length - 2];
+    while (low < high) {
+      const middle = Math.ceil((low + high) / 2);
+      if (this.top(middle) <= y) low = middle;
+      else high = middle - 1;
+    }
+    return low;
+  }
+}
