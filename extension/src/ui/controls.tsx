@@ -49,9 +49,11 @@ export function Dropdown<T>(props: ChoiceProps<T> & { placeholder?: string }) {
         if (option) props.onChange(option.value);
       }}
     >
-      <option value="-1" hidden>
-        {props.placeholder}
-      </option>
+      {props.placeholder !== undefined && (
+        <option value="-1" hidden>
+          {props.placeholder}
+        </option>
+      )}
       {props.options.map(({ label }, at) =>
         keep(at, label, () => <option value={String(at)}>{label}</option>),
       )}
