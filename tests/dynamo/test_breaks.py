@@ -3,7 +3,7 @@ import textwrap
 import pytest
 
 PROGRAM = """
-import logging, zlib
+import logging, zlib, torch.utils.collect_env as skipped
 @torch.compiler.disable
 def off(v): return v + 1
 def on(v): return v + 1
@@ -22,6 +22,11 @@ ADVICE = [
     ("if v.sum() > 0:\n    v = -v", "torch.where", "v = torch.where(v.sum() > 0, -v, v)"),
     ("v = v.nonzero()", "masking", "v = torch.where(v != 0, torch.arange(4), 0)"),
     ("v = v + zlib.crc32(b'a')", "pass in the result", "v = v + salt"),
+    (
+        "v = v * len(skipped.get_platform())",
+        "dont_skip_tracing",
+        "with torch._dynamo.dont_skip_tracing():\n    v = v * len(skipped.get_platform())",
+    ),
     ("v = off(v)", "Remove the decorator", "v = on(v)"),
     ("torch._dynamo.graph_break()", "Remove the call", "pass"),
     (

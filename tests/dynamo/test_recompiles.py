@@ -162,6 +162,51 @@ def test_a_change_is_named_and_its_advice_works(notebook, kind):
     assert (len(after.graphs), after.reasons) == (1, [])
 
 
+# A cell with a slot, the slot's content that recompiles, a word of the advice, and the mended slot.
+LOOPS = {
+    "static size": (
+        "def f(a):\n    return sum(row for row in a)\nfor n in (2, 3, 4):\n    f({})",
+        "ones(n, 2)",
+        "pad `a`",
+        "torch.cat([ones(n, 2), torch.zeros(4 - n, 2)])",
+    ),
+    "constant int": (
+        "def f(a, b):\n    return sum(a for _ in range(b))\nfor n in (2, 3, 4):\n    {}",
+        "f(ones(2), n)",
+        "Move that use outside",
+        "for _ in range(n): f(ones(2), 1)",
+    ),
+    "missing": (
+        "def f(a, b):\n    return a * getattr(b, 'k', 1)\nf(ones(2), Box(k=2))\nf(ones(2), {})",
+        "Box()",
+        "same structure",
+        "Box(k=2)",
+    ),
+    "dispatch keys": (
+        "def f(a):\n    return a.sin()\nwith {}:\n    other = ones(2)\nf(ones(2))\nf(other)",
+        "torch.inference_mode()",
+        "the same way",
+        "torch.enable_grad()",
+    ),
+    "freed": (
+        "def f(a, b):\n    return a * b.k\nkept = type('C', (), dict(k=2))\n"
+        "for _ in 'ab':\n    f(ones(2), {})\n    gc.collect()",
+        "type('C', (), dict(k=2))",
+        "once, outside the loop",
+        "kept",
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", LOOPS)
+def test_the_advice_for_a_lasting_recompile_works(notebook, kind):
+    cell, broken, advice, mended = LOOPS[kind]
+    notebook.run(f"{HELPERS}    import gc\n    from types import SimpleNamespace as Box")
+    assert advice in notebook.jit(cell.format(broken)).reasons[-1].advice
+    after = notebook.jit(cell.format(mended))
+    assert (len(after.graphs), after.reasons) == (1, [])
+
+
 def test_a_size_of_one_after_a_dynamic_graph_is_no_branch(notebook):
     cell = "for n in (4, 8, 1):\n    y = torch.ones(n).sin()"
     reason = notebook.jit(cell).reasons[-1]

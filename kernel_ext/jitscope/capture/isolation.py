@@ -46,6 +46,7 @@ class Isolation:
     def __init__(self, _recorder: Recorder) -> None:
         self._depth = _Depth()
         self._identities: list[_Identity] = []
+        self._compile_ids: set[object] = set()
         self._touched: dict[int, CodeType] = {}
         self._installed: list[tuple[dict[str, object], set[str]]] = []
         self._cleanups: list[list[Callable[[], None]]] = []
@@ -128,6 +129,8 @@ class Isolation:
             self._touched[id(code)] = code
 
     def _is_ours(self, entry: Any) -> bool:
+        if not compat.is_live(entry):  # An entry whose object was freed has lost its backend.
+            return entry.compile_id in self._compile_ids
         return any(entry.backend is identity for identity in self._identities)
 
     def _only_ours(self, entries: Any) -> Any:
@@ -165,6 +168,7 @@ class Isolation:
             return _run_eagerly_once()
         else:
             if result.guarded_code is not None:
+                self._compile_ids.add(result.guarded_code.compile_id)
                 self._cleanups.append(CleanupManager.instance.get(result.guarded_code.code, []))
             return result
         finally:
