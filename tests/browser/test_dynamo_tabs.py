@@ -184,6 +184,16 @@ def test_a_failed_frame_shows_torchs_whole_message(notebook, open_report):
     assert block.text_content() == report.frames[0].reason
 
 
+def test_a_failed_frame_is_marked_on_its_line(notebook, open_report):
+    report = notebook.failing(FAILING).report
+    view = open_report(report)
+    view.open_tab("Guards")
+    mark = view.source.locator(".code-gutter.has-break")
+    expect(mark).to_have_text(str(report.findings[0].location.line))
+    mark.click()
+    expect(view.tab_panel).to_contain_text("Torch's whole message")
+
+
 def test_guards_are_linked_to_their_lines_and_routine_ones_are_counted(notebook, open_report):
     report = notebook.jit(CHANGING).report
     view = open_report(report)

@@ -2,7 +2,7 @@ import { useMemo } from "preact/hooks";
 import type { LineLook } from "../code/CodeRow";
 import { CodeView, type Mark } from "../code/CodeView";
 import { unique } from "../collections";
-import type { Location, Region, SourceFile } from "../report/generated";
+import type { Finding, Location, Region, Report, SourceFile } from "../report/generated";
 import { locationKey } from "../report/lookup";
 import { fileName } from "../report/wording";
 import { selectPosition } from "../state/selection";
@@ -82,6 +82,29 @@ function layOut(file: SourceFile) {
   return { lines, numbers, rows: new Map(numbers.map((number, row) => [number, row])) };
 }
 
+interface Stop {
+  label: "break" | "failure";
+  title: string;
+  evidence: Partial<Finding>;
+}
+
+/** Where tracing stopped in a file, by line. */
+function stopsIn(report: Report, file: string): Map<number, Stop> {
+  const stops = new Map<number, Stop>();
+  for (const { id, stack, summary, reason } of report.breaks) {
+    const at = stack.findLast((place) => place.file === file);
+    const title = `Graph break: ${summary || reason}`;
+    if (at) stops.set(at.line, { label: "break", title, evidence: { item: id } });
+  }
+  for (const finding of report.findings) {
+    const { kind, location, text } = finding;
+    if (kind === "failed" && location?.file === file) {
+      stops.set(location.line, { label: "failure", title: text, evidence: finding });
+    }
+  }
+  return stops;
+}
+
 function FileView({ file }: { file: SourceFile }) {
   const store = useStore();
   const index = store.index.value;
@@ -99,12 +122,7 @@ function FileView({ file }: { file: SourceFile }) {
   const regions = index.report.regions
     .filter(isHere)
     .sort((a, b) => modes.indexOf(a.mode) - modes.indexOf(b.mode));
-  const breaks = new Map(
-    index.report.breaks.flatMap((graphBreak) => {
-      const at = graphBreak.stack.findLast(isHere);
-      return at ? [[at.line, graphBreak] as const] : [];
-    }),
-  );
+  const stops = useMemo(() => stopsIn(index.report, file.name), [index, file]);
 
   function mark({ line, span }: Location, look: Pick<Mark, "class" | "title">): Mark[] {
     const row = rows.get(line);
@@ -142,7 +160,7 @@ function FileView({ file }: { file: SourceFile }) {
     const line = numbers[row];
     if (line == null) return { class: "faint", title: "Lines that the compiler did not touch" };
     const region = regions.findLast((r) => r.first_line <= line && line <= r.last_line);
-    const graphBreak = breaks.get(line);
+    const stop = stops.get(line);
     const meaning =
       region && [MODES[region.mode].meaning, region.reason].filter(Boolean).join(". ");
     return {
@@ -153,16 +171,16 @@ function FileView({ file }: { file: SourceFile }) {
         region?.mode === "eager" && "ran-eagerly",
         selection?.kind === "source" && isHere(selection) && selection.line === line && "current",
       ),
-      gutterClass: classes(region && `mode-${region.mode}`, graphBreak && "has-break"),
-      gutterTitle: graphBreak ? `Graph break: ${graphBreak.summary || graphBreak.reason}` : meaning,
+      gutterClass: classes(region && `mode-${region.mode}`, stop && "has-break"),
+      gutterTitle: stop?.title ?? meaning,
     };
   }
 
   function pick(row: number, column: number | undefined, inGutter: boolean): void {
     const line = numbers[row];
     if (line == null) return;
-    const graphBreak = inGutter && breaks.get(line);
-    if (graphBreak) openEvidence(store, { item: graphBreak.id });
+    const stop = inGutter && stops.get(line);
+    if (stop) openEvidence(store, stop.evidence);
     else store.select(selectPosition(index, file.name, line, column), "source");
   }
 
@@ -180,7 +198,7 @@ function FileView({ file }: { file: SourceFile }) {
         current={lit.first}
         follow={store.origin !== "source"}
         start={numbers.findIndex((line) => line !== null && linked.has(line))}
-        canPick={(row) => linked.has(numbers[row] ?? 0) || breaks.has(numbers[row] ?? 0)}
+        canPick={(row) => linked.has(numbers[row] ?? 0) || stops.has(numbers[row] ?? 0)}
         onPick={pick}
       />
       <SourceFoot file={file.name}>
@@ -189,7 +207,9 @@ function FileView({ file }: { file: SourceFile }) {
             {MODES[mode].label}
           </span>
         ))}
-        {breaks.size > 0 && <span class="legend has-break">break</span>}
+        {unique([...stops.values()].map(({ label }) => label)).map((label) => (
+          <span class="legend has-break">{label}</span>
+        ))}
       </SourceFoot>
     </>
   );
