@@ -100,6 +100,7 @@ def warm(rounds: Rounds, tools: Sequence[str]) -> None:
         spread(values(rounds, "jitscope", "probes"), "", 3),
     )
     row("  jitscope: peak memory", ratio(rounds, "jitscope", "memory"), "at most 1.15x")
+    row("  jitscope: memory that the compile adds", ratio(rounds, "jitscope", "growth"))
     for tool in tools[1:]:
         if sizes := values(rounds, tool, "bytes"):
             target = "at most 0.5 MB" * (tool == "jitscope")
@@ -141,6 +142,7 @@ def main() -> None:
                 spread(values(rounds, "jitscope", "probes"), "", 3),
             )
             row("  jitscope: peak memory", ratio(rounds, "jitscope", "memory"), "as for 2 layers")
+            row("  jitscope: memory that the compile adds", ratio(rounds, "jitscope", "growth"))
             row("  jitscope: output against 2 layers", f"{growth:.1f}x", "at most 11x")
 
 

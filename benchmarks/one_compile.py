@@ -28,6 +28,10 @@ def cpu_seconds() -> float:
     return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
 
+def peak_bytes() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+
+
 def gpt2(layers: int) -> torch.nn.Module:
     config = transformers.GPT2Config(
         n_layer=layers, n_embd=64, n_head=4, vocab_size=VOCABULARY, bos_token_id=0, eos_token_id=0
@@ -85,12 +89,13 @@ def main() -> None:
     torch.manual_seed(0)
     model, tokens = gpt2(options.layers), torch.randint(VOCABULARY, (2, 16))
     figures: Figures = {}
-    started, wall = cpu_seconds(), time.perf_counter()
+    started, wall, loaded = cpu_seconds(), time.perf_counter(), peak_bytes()
     with watching(options.tool, options.folder, figures, started):
         torch.compile(model)(input_ids=tokens, labels=tokens).loss.backward()
     figures["cpu"] = cpu_seconds() - started
     figures["wall"] = time.perf_counter() - wall
-    figures["memory"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    figures["memory"] = peak_bytes()
+    figures["growth"] = figures["memory"] - loaded
     print(json.dumps(figures))
 
 
