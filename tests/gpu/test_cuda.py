@@ -132,6 +132,14 @@ def test_reduce_overhead():
     assert run.report.sources(kernel)
 
 
+def test_a_cells_variables_outlive_its_later_statements_under_cuda_graphs(request):
+    pytest.importorskip("IPython")
+    notebook = request.getfixturevalue("notebook")
+    cell = "x = torch.ones(8, device='cuda')\ny = x.sin()\nprint(end='')\nz = y * 2"
+    assert "one by one" in notebook.jit(cell, "--mode reduce-overhead").said
+    torch.testing.assert_close(notebook["z"], notebook["y"] * 2)
+
+
 def test_a_kernels_time_is_the_gpus_own():
     def seconds(size):
         x = torch.randn(size, device="cuda")

@@ -201,6 +201,22 @@ def test_backward_is_generated_but_not_run():
     assert [kernel.phase for kernel in run.report.kernels] == ["forward", "backward"]
 
 
+def test_a_backward_generated_ahead_has_no_say_over_cuda_graphs(monkeypatch):
+    from torch._inductor import compile_fx
+
+    switches, generate = [], compile_fx.fx_codegen_and_compile
+
+    def spy(*args, **kwargs):
+        switches.append(kwargs["cudagraphs"])
+        return generate(*args, **kwargs)
+
+    monkeypatch.setattr(compile_fx, "fx_codegen_and_compile", spy)
+    with jitscope.capture(build=False, backward=True) as run:
+        run.compile(lambda x: x.sin().sum())(torch.ones(3, requires_grad=True)).backward()
+    forward, ahead, real = switches
+    assert real is forward is not ahead
+
+
 def test_a_real_backward_replaces_the_one_generated_ahead():
     x, weight = torch.randn(3, 4), parameter(4, 4)
     with jitscope.capture(build=False, backward=True) as run:

@@ -1,5 +1,7 @@
 """Each row of the table in docs/magic.md."""
 
+import re
+
 import pytest
 import torch
 
@@ -236,6 +238,44 @@ def test_the_line_form(notebook):
     assert notebook["r"] is ran.report
     assert len(ran.graphs) == 1
     assert torch.equal(notebook.run("%jit -q --backend=eager -x").value, -notebook["x"])
+
+
+def test_the_line_form_reads_a_functions_variables(notebook):
+    ran = notebook.run("""
+        x, scale = torch.ones(2), 3
+        def tripled(x, flags):
+            y = %jit -q --backend {flags} x * scale
+            return y
+        tripled(torch.full((2,), 2.0), "eager").tolist()
+    """)
+    assert ran.value == [6, 6]
+    assert "mul" in ran.operations
+    assert not ran.report.kernels
+    assert notebook["x"].tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("line", [r"!find . -maxdepth 0 -exec true {} \;", "!echo '(' >/dev/null"])
+def test_a_shell_line_need_not_be_python(notebook, line):
+    assert notebook.jit(f"{line}\n(torch.ones(1) * 2).item()").value == 2
+
+
+@pytest.mark.parametrize("setting", ["all", "last", "last_expr", "last_expr_or_assign", "none"])
+@pytest.mark.parametrize("ending", ["x * 5", "x * 5;", "y = x * 5", "for n in (5, 6):\n    x * n"])
+def test_the_same_values_are_displayed_as_in_a_plain_cell(notebook, monkeypatch, setting, ending):
+    monkeypatch.setattr(notebook.shell, "ast_node_interactivity", setting)
+    cell = f"x = torch.ones(1)\nx + 1\nx = x + 2\nx - 7\n{ending}"
+    shown = [re.findall(r"tensor.*", run(cell).stdout) for run in (notebook.run, notebook.jit)]
+    assert shown[0] == shown[1]
+    assert shown[0] or setting != "all" or ending.endswith(";")
+
+
+def test_spaces_in_a_string_stay_as_in_a_plain_cell(notebook):
+    cell = 'text = """a\n  \nb"""'
+    texts = []
+    for header in ("", "%%jit -q\n"):
+        notebook.shell.run_cell(header + cell)
+        texts.append(notebook["text"])
+    assert texts[0] == texts[1]
 
 
 def test_columns_count_characters_in_indented_crlf_cells(notebook):

@@ -1,5 +1,6 @@
 import json
 import secrets
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -71,6 +72,18 @@ def test_the_profile_lists_the_compilers_functions_hottest_first(run):
     assert own == sorted(own, reverse=True)
     assert any("torch" in function.file for function in run.report.profile)
     assert not any("kernel_ext" in function.file for function in run.report.profile)
+
+
+def test_a_backward_on_another_thread_is_profiled_and_has_its_overhead():
+    x = torch.ones(3, requires_grad=True)
+    with jitscope.capture(profile=True, build=False) as run, ThreadPoolExecutor(1) as pool:
+        pool.submit(run.compile(lambda x: x.sin().sum())(x).backward).result()
+    roots = [bar for bar in run.report.timeline if bar.depth == 0]
+    assert [bar.lane for bar in roots] == [0, 1]
+    assert all(bar.overhead > 0 for bar in roots)
+    with jitscope.capture(profile=True, build=False) as run, ThreadPoolExecutor(1) as pool:
+        pool.submit(run.compile(torch.sin), x).result()
+    assert run.report.profile
 
 
 def test_previews_bring_the_graph_first_and_kernels_before_their_builds(run):

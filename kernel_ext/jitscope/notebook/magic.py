@@ -7,12 +7,19 @@ import keyword
 import re
 import shlex
 import sys
-from collections.abc import Iterator
+from collections import ChainMap
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from IPython.core.displayhook import DisplayHook
 from IPython.core.error import UsageError
-from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand
+from IPython.core.magic import (
+    Magics,
+    line_cell_magic,
+    magics_class,
+    needs_local_scope,
+    no_var_expand,
+)
+from IPython.utils.text import DollarFormatter
 
 from jitscope.analysis.wording import saved_notice
 from jitscope.api import capture
@@ -48,37 +55,45 @@ class JitMagics(Magics):
     shell: Any
 
     @no_var_expand
+    @needs_local_scope
     @line_cell_magic
-    def jit(self, line: str, cell: str | None = None) -> object:
+    def jit(
+        self, line: str, cell: str | None = None, local_ns: Mapping[str, Any] | None = None
+    ) -> object:
         __tracebackhide__ = True
         flags, body = (line, cell) if cell is not None else _split_line_form(line)
-        with OwnFramesHidden(), self._running(flags, body, is_cell=cell is not None) as run:
+        scope = {} if local_ns is None or local_ns is self.shell.user_ns else local_ns
+        with OwnFramesHidden(), self._running(flags, body, scope, is_cell=cell is not None) as run:
             if run.code.co_flags & inspect.CO_COROUTINE:
                 raise UsageError("`await` works only where %%jit is the first line of a cell.")
             run.start()
-        return _shown(run, body)
+        return run.take_value()
 
     jit.__doc__ = f"{_DESCRIPTION}\n{_parser().format_help()}"
 
     async def jit_awaiting(self, line: str, cell: str) -> object:
         """`%%jit` for a cell with a top-level `await`, which a magic cannot wait for."""
         __tracebackhide__ = True
-        with OwnFramesHidden(), self._running(line, cell, is_cell=True) as run:
+        with OwnFramesHidden(), self._running(line, cell, {}, is_cell=True) as run:
             if pending := run.start():
                 await pending
-        return _shown(run, cell)
+        return run.take_value()
 
     @contextlib.contextmanager
-    def _running(self, flags: str, body: str, *, is_cell: bool) -> Iterator["CellRun"]:
+    def _running(
+        self, flags: str, body: str, scope: Mapping[str, Any], *, is_cell: bool
+    ) -> Iterator["CellRun"]:
+        """`scope` has the local variables of the function that the magic is in, if any."""
         __tracebackhide__ = True
+        variables = ChainMap(dict(scope), self.shell.user_ns)
         try:
-            given = _parser().parse(shlex.split(self.shell.var_expand(flags), comments=True))
+            given = _parser().parse(shlex.split(_expanded(flags, variables), comments=True))
             name, quiet = given.pop("name"), given.pop("quiet")
             if name is not None and (not name.isidentifier() or keyword.iskeyword(name)):
                 raise OptionError(f"-o takes the name of a variable, not {name}.")
             baseline = given.pop("vs")
-            session = capture(**given, vs=self._report_named(baseline))
-            if baseline in self.shell.user_ns:
+            session = capture(**given, vs=_report_named(baseline, variables))
+            if baseline in variables:
                 session.baseline_name = baseline
         except (ValueError, OSError) as error:
             raise UsageError(f"{error} See `%%jit?` for the options.") from None
@@ -86,7 +101,8 @@ class JitMagics(Magics):
         from jitscope.notebook.cell.run import CellRun
         from jitscope.notebook.live import LiveOutput
 
-        run = CellRun(self.shell, session, f"%%jit {flags}".rstrip() if is_cell else "", body)
+        header = f"%%jit {flags}".rstrip() if is_cell else ""
+        run = CellRun(self.shell, session, header, body, scope)
         output = None if quiet else LiveOutput(session)
         try:
             with run.captured():
@@ -99,18 +115,6 @@ class JitMagics(Magics):
                     output.finish(session.report)
                 if given["save"] is not None and sys.exception() is None:
                     print(saved_notice(given["save"]))
-
-    def _report_named(self, name: str | None) -> Report | str | None:
-        if name is None or name.lower().endswith(".json"):
-            return name
-        variables = self.shell.user_ns
-        if name not in variables:
-            reports = [key for key, value in variables.items() if type(value) is Report]
-            advice = "`-o NAME` binds a report to a variable."
-            raise OptionError(f"{unknown('report', name, reports)} {advice}")
-        if type(found := variables[name]) is not Report:
-            raise OptionError(f"--vs takes a report, but {name} is a {type(found).__name__}.")
-        return found
 
     def route_awaiting_cell(self, lines: list[str]) -> list[str]:
         is_ours = len(lines) == 1 and lines[0].startswith(_CELL_CALL)
@@ -139,10 +143,24 @@ def unregister(shell: Any) -> None:
             table.pop("jit", None)
 
 
-def _shown(run: "CellRun", body: str) -> object:
-    value = run.take_value()
-    hidden = DisplayHook.semicolon_at_end_of_expression(body)  # type: ignore[no-untyped-call]
-    return None if hidden else value
+def _expanded(flags: str, variables: Mapping[str, Any]) -> str:
+    """The shell's own `var_expand` would put our local variables over the user's."""
+    try:
+        return DollarFormatter().vformat(flags, [], dict(variables))
+    except Exception:  # As in IPython, braces that name nothing are plain text.
+        return flags
+
+
+def _report_named(name: str | None, variables: Mapping[str, Any]) -> Report | str | None:
+    if name is None or name.lower().endswith(".json"):
+        return name
+    if name not in variables:
+        reports = [key for key, value in variables.items() if type(value) is Report]
+        advice = "`-o NAME` binds a report to a variable."
+        raise OptionError(f"{unknown('report', name, reports)} {advice}")
+    if type(found := variables[name]) is not Report:
+        raise OptionError(f"--vs takes a report, but {name} is a {type(found).__name__}.")
+    return found
 
 
 def _split_line_form(line: str) -> tuple[str, str]:

@@ -160,11 +160,12 @@ def _gpu_reaches(tensors: Sequence[Any]) -> bool:
     return bool(torch.cuda.is_available()) and all(each.is_pinned() for each in tensors)
 
 
-def _chosen(kernel: Any, calls: list[Call]) -> int:
+def _chosen(kernel: Any, calls: list[Call]) -> int | None:
     best = next(
         filter(None, (getattr(each, "best_config", None) for each in _layers(kernel))), None
     )
-    return next((at for at, call in enumerate(calls) if call.config is best), 0)
+    # A result from Triton's disk cache is a copy of the config.
+    return next((at for at, call in enumerate(calls) if call.config == best), None)
 
 
 def _layers(kernel: Any) -> Iterator[Any]:

@@ -1,12 +1,25 @@
 """Keeps our runs of a graph out of the user's CUDA graphs, as under `mode="reduce-overhead"`."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
+
+import torch
 
 from jitscope.capture.hooks import Hooks
 
 _STEP_STATE = ("mode", "running_forwards_with_pending_backwards")
+
+
+def gpus_under(arguments: Mapping[str, Any]) -> list[Any]:
+    """The devices on which `torch.compile`, given these arguments, would use CUDA graphs."""
+    uses_them = (
+        arguments.get("mode") in ("reduce-overhead", "max-autotune")
+        or arguments.get("backend") == "cudagraphs"
+        or arguments.get("options", {}).get("triton.cudagraphs")
+    )
+    count = torch.cuda.device_count() if uses_them else 0
+    return [torch.device("cuda", index) for index in range(count)]
 
 
 @contextlib.contextmanager

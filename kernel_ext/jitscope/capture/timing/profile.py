@@ -2,7 +2,6 @@
 
 import cProfile
 import pstats
-import threading
 
 from jitscope.capture.clock import Mark
 from jitscope.capture.hooks import Hooks
@@ -21,15 +20,12 @@ class ProfileProbe(Probe):
         self._profile = cProfile.Profile()
         self._running: Mark | None = None
         self._ran = False
-        self._thread = threading.get_ident()
         if self.recorder.settings.profile:
             self.recorder.clock.on_event.append(self._event)
             hooks.on_close(self._profile.disable)
 
     def _event(self, mark: Mark, starting: bool) -> None:
         """Only the compile is profiled, not the user's code between compiles."""
-        if mark.thread != self._thread:
-            return
         if starting and self._running is None and mark.activity == "frame":
             self._profile.enable()
             self._running, self._ran = mark, True

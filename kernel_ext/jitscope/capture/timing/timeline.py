@@ -182,6 +182,8 @@ class TimelineProbe(Probe):
                 around.pop()
             mark.end = min(mark.end, around[-1].end) if around else mark.end
             seconds = mark.end - mark.start
+            # A pooled build only runs beside the probes. A CUDA backward's thread runs them.
+            is_beside = mark.activity == "build" and lanes[mark.thread] > 0
             yield Interval(
                 mark.name,
                 mark.activity,
@@ -189,7 +191,7 @@ class TimelineProbe(Probe):
                 round(seconds, 6),
                 depth=len(around),
                 lane=lanes[mark.thread],
-                overhead=round(min(mark.overhead, seconds), 6) if lanes[mark.thread] == 0 else 0.0,
+                overhead=0.0 if is_beside else round(min(mark.overhead, seconds), 6),
                 item=mark.item,
                 event="" if mark.event == mark.name else mark.event,
             )

@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import sys
 from collections.abc import Iterator, Sequence
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -53,6 +54,9 @@ class Director:
     def show(self, value: object) -> None:
         self.shown = value
 
+    def echo(self, value: object) -> None:
+        sys.displayhook(value)
+
     def ran_in_graph(self, number: int) -> bool:
         __tracebackhide__ = True
         if number in self._ran_ahead:
@@ -67,7 +71,8 @@ class Director:
         if not members:
             return False
         body = [member.statement for member in members]
-        shows = members[-1].number == self._skeleton.final
+        last = members[-1].number
+        shows = last == self._skeleton.final or last in self._skeleton.echoed
         if shows:
             assert isinstance(body[-1], ast.Expr)
             body[-1] = returning(body[-1].value)
@@ -75,7 +80,7 @@ class Director:
         self._compiled.update(numbers)
         result = self._run(numbers, body, [part for m in members for part in m.verdict.made])
         if shows:
-            self.show(result)
+            (self.show if last == self._skeleton.final else self.echo)(result)
         self._ran_ahead.update(numbers[1:])
         return True
 

@@ -4,28 +4,43 @@ import ast
 import contextlib
 import linecache
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from types import CodeType
 from typing import Any
 
+from IPython.core.displayhook import DisplayHook
+
 from jitscope.api import Capture
 from jitscope.capture.isolation import forget_sizes_seen_in
+from jitscope.capture.timing import cudagraphs
 from jitscope.notebook.cell.director import Director
 from jitscope.notebook.cell.own_compile import has_own_compile
 from jitscope.notebook.cell.skeleton import build_skeleton
 from jitscope.report.findings import Finding
 
+_NO_CUDA_GRAPHS = Finding(
+    "cuda_graphs",
+    "info",
+    "The cell's kernels were launched one by one. Each replay of a CUDA graph would have "
+    "overwritten the variables that earlier statements had set.",
+    "To run with CUDA graphs, call `torch.compile` yourself in the cell.",
+)
+
 
 class CellRun:
     """Parses on construction, so that a syntax error is raised before anything is patched."""
 
-    def __init__(self, shell: Any, capture: Capture, header: str, body: str) -> None:
+    def __init__(
+        self, shell: Any, capture: Capture, header: str, body: str, scope: Mapping[str, Any]
+    ) -> None:
         """`header` is the magic's own line, which counts as line 1. `%jit` has none."""
         self._capture = capture
         self._namespace = shell.user_global_ns
         self._local_namespace = shell.user_ns
-        body = textwrap.dedent(body.replace("\r\n", "\n").removeprefix("\ufeff"))
-        blank_lines = len(body) - len(body.lstrip("\n"))
+        if scope:  # As with `%time`, a function's variables can be read but not assigned.
+            self._namespace = self._local_namespace = {**self._namespace, **scope}
+        body = _unindented(body.replace("\r\n", "\n").removeprefix("\ufeff"))
+        blank_lines = body[: len(body) - len(body.lstrip())].count("\n")
         # IPython drops leading blank lines, which would shift every line number.
         python = "\n" * (bool(header) + blank_lines) + shell.transform_cell(body)
         self._text = f"{header}\n{body}" if header else body
@@ -38,7 +53,11 @@ class CellRun:
         tree = shell.transform_ast(shell.compile.ast_parse(python, filename=self._filename))
         self._own_compile = has_own_compile(tree, self._namespace)
         self._wraps = not capture.options.watch and not self._own_compile
-        skeleton = build_skeleton(tree, wrap=self._wraps)
+        shows = shell.ast_node_interactivity if header else "last_expr"
+        if DisplayHook.semicolon_at_end_of_expression(python):  # type: ignore[no-untyped-call]
+            shows = "none"
+        self._hides_value = shows == "none"
+        skeleton = build_skeleton(tree, wrap=self._wraps, interactivity=shows)
         self._director = Director(skeleton, capture, self._filename, self._namespace)
         with shell.compile.extra_flags(ast.PyCF_ALLOW_TOP_LEVEL_AWAIT):
             code = shell.compile(skeleton.tree, self._filename, "exec")
@@ -51,14 +70,15 @@ class CellRun:
 
     def take_value(self) -> object:
         value, self._director.shown = self._director.shown, None
-        return value
+        return None if self._hides_value else value
 
     @contextlib.contextmanager
     def captured(self) -> Iterator[None]:
         __tracebackhide__ = True
         recorder = self._capture.recorder
         recorder.sources.add_cell(self._filename, self._name, self._text)
-        with self._capture:
+        gpus = cudagraphs.gpus_under(self._capture.options.compile_arguments) if self._wraps else []
+        with self._capture, cudagraphs.bypassed(gpus) as bypassed:
             forget_sizes_seen_in(self._filename)
             try:
                 yield
@@ -67,6 +87,8 @@ class CellRun:
                 if self._wraps:
                     recorder.add("regions", *self._director.regions(self._name))
                 recorder.add("findings", *self._findings())
+                if bypassed:
+                    recorder.add("findings", _NO_CUDA_GRAPHS)
 
     def _findings(self) -> Iterator[Finding]:
         options = self._capture.options
@@ -75,6 +97,12 @@ class CellRun:
             why = "The cell has its own `torch.compile`" if self._own_compile else "`--watch` is on"
             advice = "Pass the setting to your own `torch.compile` call."
             yield Finding("ignored_option", "warning", f"{why}, so {names} had no effect.", advice)
+
+
+def _unindented(body: str) -> str:
+    """`dedent` also empties lines of spaces, even inside a string, so it is used only if needed."""
+    first = next((line for line in body.split("\n") if line.strip()), "")
+    return textwrap.dedent(body) if first[:1].isspace() else body
 
 
 def _execution_number(shell: Any) -> int:

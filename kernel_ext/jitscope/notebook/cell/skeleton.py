@@ -33,7 +33,9 @@ class Skeleton:
     expressions: list[tuple[int, ast.expr]] = field(default_factory=list)
     """Expressions as written, each with the statement that it is in."""
     final: int | None = None
-    """The statement whose value the cell shows."""
+    """The statement whose value is the cell's."""
+    echoed: set[int] = field(default_factory=set)
+    """Earlier statements whose values are displayed, as under `ast_node_interactivity = "all"`."""
 
     def bind(self, code: CodeType, director: object) -> CodeType:
         """The director goes in as a constant, so that it takes no name in the user's namespace."""
@@ -47,18 +49,36 @@ class Skeleton:
         )
 
 
-def build_skeleton(tree: ast.Module, *, wrap: bool) -> Skeleton:
-    skeleton = Skeleton(ast.Module([], []))
-    last = tree.body[-1] if tree.body else None
-    skeleton.tree.body = _Builder(skeleton, last, wrap).block(tree.body)
+def build_skeleton(tree: ast.Module, *, wrap: bool, interactivity: str) -> Skeleton:
+    skeleton, body = Skeleton(ast.Module([], [])), tree.body
+    if interactivity == "last_expr_or_assign" and body:
+        body = [*body, *_reading_of_target(body[-1])]
+    echoing = {"all": body, "last": body[-1:]}.get(interactivity, [])
+    echoed = {node for statement in echoing for node in ast.walk(statement)}
+    skeleton.tree.body = _Builder(skeleton, body[-1] if body else None, echoed, wrap).block(body)
     ast.fix_missing_locations(skeleton.tree)
     return skeleton
 
 
+def _reading_of_target(statement: ast.stmt) -> list[ast.stmt]:
+    match statement:
+        case (
+            ast.Assign(targets=[ast.Name() as target])
+            | ast.AugAssign(target=ast.Name() as target)
+            | ast.AnnAssign(target=ast.Name() as target)
+        ):
+            name = ast.copy_location(ast.Name(target.id, ast.Load()), target)
+            return [ast.copy_location(ast.Expr(name), target)]
+    return []
+
+
 class _Builder:
-    def __init__(self, skeleton: Skeleton, last: ast.stmt | None, wrap: bool) -> None:
+    def __init__(
+        self, skeleton: Skeleton, last: ast.stmt | None, echoed: set[ast.AST], wrap: bool
+    ) -> None:
         self._skeleton = skeleton
         self._last = last
+        self._echoed = echoed
         self._wrap = wrap
 
     def block(self, statements: list[ast.stmt]) -> list[ast.stmt]:
@@ -75,7 +95,7 @@ class _Builder:
             elif not isinstance(statement, _DEFINITIONS):
                 self._compound(statement)
             rewritten.append(statement)
-            previous = number
+            previous = None if number in self._skeleton.echoed else number
         return rewritten
 
     def _compound(self, node: ast.AST) -> None:
@@ -96,6 +116,9 @@ class _Builder:
         if original is self._last and isinstance(statement, ast.Expr):
             self._skeleton.final = number
             statement.value = self._ask("show", statement.value, statement.value)
+        elif original in self._echoed and isinstance(statement, ast.Expr):
+            self._skeleton.echoed.add(number)
+            statement.value = self._ask("echo", statement.value, statement.value)
         if not self._wrap:
             return statement
         ran = self._ask("ran_in_graph", original, ast.Constant(number))

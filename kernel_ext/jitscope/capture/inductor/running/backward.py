@@ -23,10 +23,20 @@ class BackwardProbe(Probe):
 
     def install(self, hooks: Hooks) -> None:
         from torch._functorch._aot_autograd import graph_compile
+        from torch._inductor import compile_fx
 
         if self.recorder.settings.backward:
             self._hooks = hooks
             hooks.replace(graph_compile, "_aot_stage2b_bw_compile", self._prepare_and_generate)
+            hooks.replace(compile_fx, "_compile_fx_inner", self._with_own_switch)
+
+    def _with_own_switch(self, compile_graph: Any, *args: Any, **kwargs: Any) -> Any:
+        """Unbuilt code turns CUDA graphs off, by a switch that the real backward would share."""
+        from torch._inductor.utils import BoxedBool
+
+        if self.recorder.shared(Builds).discarding:
+            kwargs["cudagraphs"] = BoxedBool(False)
+        return compile_graph(*args, **kwargs)
 
     def _prepare_and_generate(self, prepare: Any, *arguments: Any) -> Any:
         """Not an observer, whose time would count as jitscope's overhead and not as compiling."""
