@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Sheet } from "../src/code/sheet";
 import { tokenizer } from "../src/code/tokens";
+import { matchesOf } from "../src/code/useSearch";
 import { breaksOf, HANG, indentOf } from "../src/code/wrap";
 
 function wrapped(text: string, columns: number): string[] {
@@ -61,4 +62,23 @@ test("a line in a docstring is a string, in whatever order lines are drawn", () 
   assert.deepEqual(kinds, kindsOf([0, 1, 2, 3, 4]));
   assert.deepEqual(kinds.get(2), ["tok-string"]);
   assert.ok(kinds.get(4)?.includes("tok-keyword"));
+});
+
+test("a definition in a docstring is text, but ends a string that an excerpt starts in", () => {
+  const lastKinds = (lines: string[]) =>
+    tokenizer(lines, "source")(lines.length - 1).map(({ kind }) => kind);
+  const example = ['"""', "@wrapped", "def example(x):", '"""', "return 1"];
+  assert.ok(lastKinds(example).includes("tok-keyword"));
+  assert.deepEqual(lastKinds(example.slice(0, 3)), ["tok-string"]);
+  assert.ok(lastKinds(["⋯", 'end."""', "def f():", "  return 1"]).includes("tok-keyword"));
+});
+
+test("a search finds each match by its true offsets, in folds too", () => {
+  const folded = new Map([[1, ["f(a)", "F(A)"]]]);
+  const lines = ["İİ f(a) f(a)", "⋯ f(a)"];
+  const found = matchesOf({ lines, language: "cpp", folded }, "f(a");
+  assert.deepEqual(
+    found.map(({ row, from }) => `${row}:${from}`),
+    ["0:3", "0:8", "1:0", "1:0"],
+  );
 });

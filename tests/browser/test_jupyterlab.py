@@ -127,7 +127,12 @@ def test_shift_enter_runs_the_cell_from_inside_the_explorer(lab, notebook):
     notebook.evaluate("panel.model.cells.get(3).sharedModel.setSource('marker = 1; report')")
     notebook.run(3)
     notebook.python("None", before="marker = 0")
-    ExplorerView(notebook.cell(3)).node("sin").click()
+    view = ExplorerView(notebook.cell(3))
+    view.graph.get_by_role("searchbox").fill("sin")
+    lab.page.keyboard.press("Shift+Enter")  # In a search box, it goes to the previous match.
+    expect(view.lit_nodes).not_to_have_count(0)
+    notebook.wait_for("marker == 0")
+    view.node("sin").click()
     lab.page.keyboard.press("Shift+Enter")
     notebook.wait_for("marker == 1")
 

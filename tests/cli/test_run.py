@@ -1,9 +1,11 @@
 import os
+import signal
 import subprocess
 import sys
 
 import pytest
 import torch
+from msgspec.structs import replace
 
 import jitscope
 from jitscope.capture.dynamo import guards
@@ -108,7 +110,8 @@ def test_the_way_a_script_was_saved_does_not_move_a_highlight(project, encode):
         ("run --max-break 1 train.py", "Did you mean --max-breaks?"),
         ("run --max-breaks -1 train.py", "from 0 up"),
         ("run --save r.txt train.py", ".json or .html"),
-        ("show missing.json", "missing.json"),
+        ("show missing.json", "missing.json: No such file"),
+        ("show lesson.ipynb", "it is a notebook"),
         ("show train.py", "train.py as a jitscope report"),
     ],
 )
@@ -129,6 +132,31 @@ def test_show_prints_a_saved_report_and_makes_a_page_without_torch(project):
     )
     assert "`print()` breaks the graph" in shown.stdout
     assert (project / "r.html").read_text().lower().startswith("<!doctype html")
+
+
+def test_a_program_that_cannot_start_leaves_an_earlier_report_alone(project, capsys, monkeypatch):
+    main(["run", "-q", "train.py"])
+    monkeypatch.chdir(project)  # The script ended in another folder.
+    (project / "train.py").write_text("def (")
+    assert main(["run", "train.py"]) == 1
+    assert "SyntaxError" in capsys.readouterr().err
+    assert jitscope.load(project / "jitscope-report.json").graphs
+
+
+def test_show_needs_no_source_and_no_reader(project):
+    report = jitscope.capture(build=False).explore(lambda x: x.sin(), torch.ones(2))
+    replace(report, files=()).save(project / "r.json")
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "jitscope", "show", "r.json"]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, check=False)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (128 + signal.SIGPIPE, b"")
+
+
+def test_the_version(capsys):
+    assert main(["--version"]) == 0
+    assert capsys.readouterr().out.startswith("jitscope ")
 
 
 def test_doctor_tries_each_probe(capsys, monkeypatch):

@@ -170,3 +170,31 @@ def test_the_outline_says_what_runs_in_order(notebook):
     assert [step.location.line for step in bytecode.outline[3:]] == [5, 6, 7]
     assert any("sin" in each.argument and each.line == 4 for each in bytecode.original)
     assert any("__compiled_fn" in each.argument for each in bytecode.rewritten)
+
+
+@pytest.mark.parametrize("breaks", [1, 2])
+def test_a_break_does_not_move_the_lines_after_it(notebook, breaks):
+    def places(statement):
+        ran = notebook.jit(f"""
+            def chained(v):
+                {statement}
+                v = (
+                    v.sin()
+                    .cos()
+
+                    .tanh()
+                )
+                {statement if breaks == 2 else "pass"}
+                v = torch.add(
+                    v,
+                    v,
+                ).relu()
+                return v.exp()
+            chained(torch.ones(2))
+        """)
+        nodes = [node for graph in ran.graphs for node in graph.nodes if "call" in node.op]
+        return [(at.line, at.span) for node in nodes for at in ran.report.sources(node)[-1:]]
+
+    unbroken = places("pass")
+    assert len(unbroken) == 6
+    assert places("print()") == unbroken

@@ -1,18 +1,18 @@
 // biome-ignore-all lint/a11y: the scroller takes focus, keys and clicks for all of its rows
-import { useMemo, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { IconButton, SearchBox } from "../ui/controls";
 import { useSize } from "../ui/useSize";
 import { CodeRow, columnAt, type LineLook, type Stretch } from "./CodeRow";
 import { type Document, Sheet } from "./sheet";
 import { tokenizer } from "./tokens";
+import { useSearch } from "./useSearch";
+import { rowAround, useTextSelection } from "./useTextSelection";
 import { BOTTOM_PADDING, useWindow } from "./useWindow";
 
 const NONE: readonly never[] = [];
 /** The width of the ruler in columns, and of a line's padding in pixels. See code.css. */
 const RULER = 100;
 const LINE_PADDING = 13;
-/** How far a drag can select, in rows. */
-const LONGEST_DRAG = 2000;
 
 /** A range of text. Rows count from 0, and columns count code points, as in the report. */
 export interface Mark {
@@ -41,23 +41,21 @@ export interface CodeViewProps extends Document {
   /** Where to scroll to while nothing is lit. */
   start?: number;
   canPick?(row: number): boolean;
-  /** `column` is undefined for a click in the gutter or beside the text. */
+  /** `column` is undefined for a click in the gutter or beside the text. It opens a folded row. */
   onPick?(row: number, column: number | undefined, inGutter: boolean): void;
 }
 
-function stretchesOf(text: string, row: number, marks: readonly Mark[], query: string): Stretch[] {
+function stretchesOf(text: string, row: number, marks: readonly Mark[]): Stretch[] {
   const offset = (column: number) => [...text].slice(0, Math.max(column, 0)).join("").length;
-  const stretches: Stretch[] = marks
+  return marks
     .filter((mark) => mark.row <= row && row <= mark.endRow)
     .map((mark) => ({
       from: row === mark.row ? offset(mark.column) : 0,
       to: row === mark.endRow ? offset(mark.endColumn) : text.length,
       class: mark.class,
       title: mark.title,
-    }));
-  const found = query ? text.toLowerCase().indexOf(query) : -1;
-  if (found >= 0) stretches.push({ from: found, to: found + query.length, class: "found" });
-  return stretches.filter(({ from, to }) => from < to);
+    }))
+    .filter(({ from, to }) => from < to);
 }
 
 /** Read-only code of any length, with syntax colours, linked lines, search (Ctrl+F) and keys. */
@@ -78,21 +76,21 @@ export function CodeView(props: CodeViewProps) {
     () => new Sheet(props, columns),
     [lines, language, headings, heat, columns],
   );
+  const widest = useMemo(
+    () => (props.unwrapped ? lines.reduce((most, { length }) => Math.max(most, length), 0) : 0),
+    [lines],
+  );
   const tokensOf = useMemo(() => tokenizer(lines, language), [lines, language]);
   const view = useWindow(scroller, sheet, size);
 
-  const [search, setSearch] = useState<string | null>(null);
-  const query = search?.toLowerCase() ?? "";
+  const search = useSearch(props);
+  const textSelection = useTextSelection(scroller, props, () => view.rows(0));
+
   const litSet = useMemo(() => new Set(lit), [lit]);
-  const rowsWith = (words: string) =>
-    lines.flatMap((text, row) => (text.toLowerCase().includes(words) ? [row] : []));
-  /** What the arrows step through: the matches, or else the first row of each lit run. */
-  const stops = useMemo(
-    () => (query ? rowsWith(query) : lit.filter((row) => !litSet.has(row - 1))),
-    [lit, query, lines],
-  );
+  /** The first row of each lit run. The arrows step through these while there is no search. */
+  const stops = useMemo(() => lit.filter((row) => !litSet.has(row - 1)), [lit]);
   const [stepped, setStepped] = useState({ stops, stop: 0 });
-  const nearest = query ? 0 : stops.findLastIndex((row) => row <= (current ?? 0));
+  const nearest = stops.findLastIndex((row) => row <= (current ?? 0));
   const stop = stepped.stops === stops ? stepped.stop : Math.max(0, nearest);
 
   // While rendering, so that the rows of the new place are the only ones that get drawn.
@@ -105,21 +103,24 @@ export function CodeView(props: CodeViewProps) {
     if (row !== undefined && (isNew || props.follow !== false)) view.reveal(row, isNew);
   }, [lines, lit, current, isMeasured]);
 
-  function step(by: number): void {
-    const next = (stop + by + stops.length) % stops.length;
-    if (!stops.length) return;
-    setStepped({ stops, stop: next });
-    view.reveal(stops[next] ?? 0, true);
-  }
+  const match = search.current;
+  const isMatchFolded = !!match && !!props.folded?.has(match.row);
+  useMemo(() => match && view.reveal(match.row, false), [search.turn, isMatchFolded]);
+  useLayoutEffect(() => {
+    if (match && isMatchFolded) props.onPick?.(match.row, undefined, false);
+  }, [search.turn]);
 
-  function find(text: string): void {
-    setSearch(text);
-    const [first] = text ? rowsWith(text.toLowerCase()) : [];
-    if (first !== undefined) view.reveal(first, false);
+  function step(by: number): void {
+    if (search.query !== null) search.step(by);
+    else {
+      const next = (stop + by + stops.length) % stops.length;
+      setStepped({ stops, stop: next });
+      view.reveal(stops[next] ?? 0, true);
+    }
   }
 
   function pickNext(by: 1 | -1): void {
-    const from = current ?? (lit[0] ?? 0) - by;
+    const from = current ?? (lit[0] ?? view.rows(0)[by > 0 ? 0 : 1]) - by;
     for (let row = from + by; row >= 0 && row < lines.length; row += by) {
       if (props.canPick && !props.canPick(row)) continue;
       props.onPick?.(row, undefined, false);
@@ -129,25 +130,19 @@ export function CodeView(props: CodeViewProps) {
     }
   }
 
-  /** The row at which text may be selected from. It stays drawn, or the selection would end. */
-  const anchor = useRef<number | "all" | null>(null);
-  const rowOf = ({ target }: Event) => (target as Element).closest<HTMLElement>(".code-row");
-  const selectedText = () => String(getSelection());
-
   function onKeyDown(event: KeyboardEvent): void {
     const command = (event.ctrlKey || event.metaKey) && event.key.toLowerCase();
     const isInCode = event.target === scroller.current;
     if (command === "f") {
-      setSearch(search ?? "");
+      if (search.query === null) search.find("", 0);
       requestAnimationFrame(() =>
         scroller.current?.parentElement?.querySelector("input")?.select(),
       );
-    } else if (event.key === "Escape" && search !== null) {
-      setSearch(null);
+    } else if (event.key === "Escape" && search.query !== null) {
+      search.close();
       scroller.current?.focus();
     } else if (command === "a" && isInCode) {
-      getSelection()?.selectAllChildren(scroller.current as Node);
-      anchor.current = "all";
+      textSelection.selectAll();
     } else if (isInCode && props.onPick && /^Arrow(Up|Down)$/.test(event.key)) {
       pickNext(event.key === "ArrowDown" ? 1 : -1);
     } else return;
@@ -155,26 +150,14 @@ export function CodeView(props: CodeViewProps) {
   }
 
   function onClick(event: MouseEvent): void {
-    // A drag selects text for copying.
-    if (event.detail > 0 && selectedText()) return;
-    anchor.current = null;
-    const row = rowOf(event);
+    const row = rowAround(event.target as Node);
+    if (row === undefined || textSelection.selectsText(event)) return;
     const line = (event.target as Element).closest(".code-line");
-    if (row)
-      props.onPick?.(Number(row.dataset.row), line ? columnAt(line, event) : undefined, !line);
+    textSelection.clear();
+    props.onPick?.(row, line ? columnAt(line, event) : undefined, !line);
   }
 
-  function onCopy(event: ClipboardEvent): void {
-    if (anchor.current !== "all") return;
-    event.clipboardData?.setData("text/plain", lines.join("\n"));
-    event.preventDefault();
-  }
-
-  let [first, last] = view.rows();
-  const from = anchor.current;
-  if (typeof from === "number" && Math.abs(from - first) < LONGEST_DRAG && selectedText()) {
-    [first, last] = [Math.min(first, from), Math.max(last, from)];
-  }
+  const [first, last] = textSelection.including(view.rows());
   const rows = (isMeasured ? lines.slice(first, last + 1) : []).map((line, offset) => {
     const row = first + offset;
     const [look, text] = [props.look(row), line.replace(/[\r\n]/g, " ")];
@@ -188,7 +171,7 @@ export function CodeView(props: CodeViewProps) {
         text={text}
         language={language}
         tokens={tokensOf(row)}
-        stretches={stretchesOf(text, row, marks, query)}
+        stretches={[...stretchesOf(text, row, marks), ...search.stretches(row)]}
         columns={isHeading ? Number.POSITIVE_INFINITY : columns}
         height={sheet.top(row + 1) - sheet.top(row)}
         heat={heat?.get(row)}
@@ -197,9 +180,13 @@ export function CodeView(props: CodeViewProps) {
   });
 
   const spread = (stops.at(-1) ?? 0) - (stops[0] ?? 0);
-  const noun = search === null ? "linked line" : "match";
+  const [noun, place, count] =
+    search.query === null
+      ? ["linked line", stop, stops.length]
+      : ["match", search.place, search.count];
   return (
-    <div class="code-view" onKeyDown={onKeyDown}>
+    // JupyterLab's own menu would copy only the rows that are drawn.
+    <div class="code-view" onKeyDown={onKeyDown} onContextMenu={(event) => event.stopPropagation()}>
       <div class="code-ruler" ref={ruler} />
       <div
         ref={scroller}
@@ -209,29 +196,27 @@ export function CodeView(props: CodeViewProps) {
         tabIndex={0}
         onScroll={view.onScroll}
         onClick={onClick}
-        onCopy={onCopy}
-        onPointerDown={(event) => {
-          anchor.current = Number(rowOf(event)?.dataset.row ?? first);
-        }}
+        onCopy={textSelection.onCopy}
+        onMouseDown={textSelection.onMouseDown}
       >
         <div
           class="code-sheet"
-          style={`--gutter:${gutter}px;height:${sheet.height + BOTTOM_PADDING}px;padding-top:${sheet.top(first)}px`}
+          style={`--gutter:${gutter}px;height:${sheet.height + BOTTOM_PADDING}px;padding-top:${sheet.top(first)}px;--widest:${widest}ch`}
         >
           {rows}
         </div>
       </div>
-      {(search !== null || spread > 10) && (
+      {(search.query !== null || spread > 10) && (
         <div class="floating">
-          {search !== null && (
+          {search.query !== null && (
             <SearchBox
               label="Find in the code"
-              value={search}
-              onChange={find}
-              onEnter={() => step(1)}
+              value={search.query}
+              onChange={(text) => search.find(text, view.rows(0)[0])}
+              onStep={step}
             />
           )}
-          <span class="muted">{stops.length ? `${stop + 1} of ${stops.length}` : "none"}</span>
+          <span class="muted">{count ? `${place + 1} of ${count}` : "none"}</span>
           <IconButton icon="up" label={`Previous ${noun}`} onClick={() => step(-1)} />
           <IconButton icon="down" label={`Next ${noun}`} onClick={() => step(1)} />
         </div>

@@ -1,7 +1,7 @@
 /** Where each line of a document stands, once it is wrapped. */
 import { clamp } from "../collections";
 import type { Language } from "./tokens";
-import { breaksOf, HANG, indentOf } from "./wrap";
+import { breaksOf, HANG, indentOf, WIDEST, widthOf } from "./wrap";
 
 /** These three are in code.css too. */
 const ROW_HEIGHT = 18;
@@ -19,6 +19,8 @@ export interface Document {
   lines: readonly string[];
   /** Rows that are drawn as titles, and cut off instead of wrapped. */
   headings?: ReadonlySet<number>;
+  /** Rows that stand for these hidden lines. Searching and copying see the lines. */
+  folded?: ReadonlyMap<number, readonly string[]>;
   /** A figure for the end of a row. */
   heat?: ReadonlyMap<number, Heat>;
 }
@@ -31,10 +33,10 @@ export class Sheet {
     // Generated code repeats most of its lines.
     const known = new Map<string, number>();
     function rowsOf(text: string, label = ""): number {
-      if (2 * text.length + label.length < columns) return 1;
+      if (WIDEST * text.length + label.length < columns) return 1;
       const indent = indentOf(text, language);
       const breaks = breaksOf(text, indent, columns);
-      const last = indent.columns + HANG + text.length - (breaks.at(-1) ?? indent.length);
+      const last = indent.columns + HANG + widthOf(text.slice(breaks.at(-1) ?? indent.length));
       return breaks.length + 1 + Number(label !== "" && last + label.length > columns);
     }
     lines.forEach((text, row) => {

@@ -38,19 +38,35 @@ const assembly: StreamParser<unknown> = {
   token: (stream) => ASSEMBLY_TOKENS.find(([pattern]) => stream.match(pattern))?.[1] ?? null,
 };
 
-/** Reading goes back to the nearest line that matches `restart`, to know what is open there. */
-const LANGUAGES = {
-  /** As people write it, with docstrings. An excerpt may even start inside one. */
-  source: { mode: python, restart: /^(⋯|\s*(async )?def \w+\(|\s*@\w)/ },
-  python: { mode: python, restart: /^/ },
-  cpp: { mode: cpp, restart: /^/ },
-  assembly: { mode: assembly, restart: /^/ },
-};
+const MODES = { source: python, python, cpp, assembly };
 
-export type Language = keyof typeof LANGUAGES;
+/** `source` is Python as people write it, with strings of several lines. */
+export type Language = keyof typeof MODES;
+
+const DEFINITION = /^\s*((async )?def \w+\(|@\w)/;
+
+/** The rows at which nothing is open. An excerpt may start inside a string, up to its function. */
+function freshRows(lines: readonly string[]): Set<number> {
+  const rows = new Set([0]);
+  let quote: string | undefined;
+  let isKnown = true;
+  lines.forEach((text, row) => {
+    const isGap = text === "⋯";
+    if (isGap || ((!quote || !isKnown) && DEFINITION.test(text))) {
+      rows.add(row);
+      [quote, isKnown] = [undefined, !isGap];
+    }
+    for (const [found] of text.matchAll(/"""|'''/g)) {
+      quote = quote === found ? undefined : (quote ?? found);
+    }
+  });
+  return rows;
+}
 
 function read(mode: StreamParser<unknown>, state: unknown, text: string): Token[] {
-  const stream = new StringStream(text.slice(0, LONGEST_COLOURED), TAB_SIZE, TAB_SIZE);
+  // The Python mode takes an indent that is narrower than it expects for an error.
+  const indent = text.length - text.trimStart().length;
+  const stream = new StringStream(text.slice(indent, LONGEST_COLOURED), TAB_SIZE, TAB_SIZE);
   const tokens: Token[] = [];
   function add(end: number, kind: string): void {
     if (tokens.at(-1)?.kind === kind) tokens.pop();
@@ -62,24 +78,26 @@ function read(mode: StreamParser<unknown>, state: unknown, text: string): Token[
     let style = mode.token(stream, state);
     if (stream.pos === stream.start) style = mode.token(stream, state);
     if (stream.pos === stream.start) stream.next();
-    add(stream.pos, KINDS[style?.split(" ")[0] ?? ""] ?? "");
+    add(indent + stream.pos, KINDS[style?.split(" ")[0] ?? ""] ?? "");
   }
-  if (stream.pos < text.length) add(text.length, "");
+  if ((tokens.at(-1)?.end ?? 0) < text.length) add(text.length, "");
   return tokens;
 }
 
 export function tokenizer(lines: readonly string[], language: Language): (row: number) => Token[] {
-  const { mode, restart } = LANGUAGES[language];
+  const mode = MODES[language];
+  const fresh = language === "source" ? freshRows(lines) : undefined;
+  const isFresh = (row: number) => fresh?.has(row) ?? true;
   const known = new Map<number, Token[]>();
   let state: unknown;
   let next = 0;
   return (row) => {
     if (!known.has(row)) {
       let start = row;
-      while (start > 0 && start !== next && !restart.test(lines[start] ?? "")) start--;
+      while (start !== next && !isFresh(start)) start--;
       for (next = start; next <= row; next++) {
         const text = lines[next] ?? "";
-        if (next === 0 || restart.test(text)) state = mode.startState?.(TAB_SIZE);
+        if (isFresh(next)) state = mode.startState?.(TAB_SIZE);
         known.set(next, read(mode, state, text));
       }
     }

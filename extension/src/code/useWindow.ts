@@ -28,17 +28,20 @@ export function useWindow(
     position.offset = y - sheet.top(position.row);
   }
 
-  function rows(): [first: number, last: number] {
-    const { margin } = position;
+  function rows(margin = position.margin): [first: number, last: number] {
     return [sheet.rowAt(top() - margin), sheet.rowAt(top() + size.height + margin)];
   }
 
-  // JupyterLab hides and moves outputs, which loses an element's scroll position.
+  /** Where the element was last known to be. */
+  const known = useRef(0);
+  // JupyterLab hides and moves outputs, which puts an element's scroll position back to 0.
   useLayoutEffect(() => {
-    position.isPending = true;
+    const actual = scroller.current?.scrollTop ?? 0;
+    const isScrollUnheard = actual > 0 && Math.abs(actual - Math.min(known.current, lowest)) > 1;
+    if (!isScrollUnheard && Math.abs(actual - top()) >= 1) position.isPending = true;
   }, [size, sheet]);
   useLayoutEffect(() => {
-    if (position.isPending && scroller.current) scroller.current.scrollTop = top();
+    if (position.isPending && scroller.current) scroller.current.scrollTop = known.current = top();
     position.isPending = false;
   });
   useEffect(() => {
@@ -63,7 +66,8 @@ export function useWindow(
     onScroll({ currentTarget }: { currentTarget: HTMLElement }): void {
       if (!currentTarget.clientHeight || Math.abs(currentTarget.scrollTop - top()) < 1) return;
       const before = String(rows());
-      moveTo(currentTarget.scrollTop);
+      known.current = currentTarget.scrollTop;
+      moveTo(known.current);
       position.margin = MARGIN;
       if (String(rows()) !== before) redraw();
     },

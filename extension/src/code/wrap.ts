@@ -6,7 +6,7 @@ import type { Language } from "./tokens";
 
 /** A wrapped line continues this many columns to the right of its own indentation. */
 export const HANG = 2;
-const FEWEST_COLUMNS = 12;
+const FEWEST_COLUMNS = 6;
 const TAB_SIZE = 4;
 
 export interface Indent {
@@ -24,9 +24,17 @@ export function indentOf(text: string, language: Language): Indent {
   return { length, columns: Math.min(spaces * (language === "cpp" ? 0.2 : 0.5), 16) };
 }
 
-/** East Asian characters take two columns, and so do the two halves of an emoji. */
+/** An emoji is a little wider than two columns. So may be any symbol that the font lacks. */
+export const WIDEST = 2.2;
+
 function width(code: number): number {
-  return code >= 0x2e80 && (code < 0xd800 || code > 0xdfff) ? 2 : 1;
+  if (code >= 0xd800 && code <= 0xdfff) return WIDEST / 2;
+  if (code >= 0x2e80) return 2;
+  return code >= 0x2190 ? WIDEST : 1;
+}
+
+export function widthOf(text: string): number {
+  return text.split("").reduce((sum, unit) => sum + width(unit.charCodeAt(0)), 0);
 }
 
 /** A space wins unless it would waste much of the row. Else punctuation, then `_`, then anywhere. */

@@ -42,8 +42,8 @@ export function GraphPane() {
     );
   }
   const position = found.findIndex(({ id }) => id === store.selectedId.value);
-  function findNext(): void {
-    const next = found[(position + 1) % found.length];
+  function findNext(by: 1 | -1): void {
+    const next = found.at((position < 0 ? Math.min(by, 0) : position + by) % found.length);
     if (next) store.select(selectItem(next));
   }
   const stages = store.stageGraphs.value.map((choice) => {
@@ -68,7 +68,7 @@ export function GraphPane() {
           label={`Find in ${counted(graph.nodes.length, "node")}`}
           value={query}
           onChange={setQuery}
-          onEnter={findNext}
+          onStep={findNext}
         />
         {query.trim() && (
           <output class="muted">

@@ -25,6 +25,7 @@ interface Row {
   index: number;
   line?: CodeLine;
   kernel?: Kernel;
+  hidden?: readonly string[];
 }
 
 /** How many lines of includes, decorators and parameters come before a kernel's work. */
@@ -70,13 +71,20 @@ export function KernelCode({ owners, stage, language, origin = "kernels" }: Kern
           index: -1,
           kernel,
         });
-        const hidden = stage || unfolded.has(owner) ? 0 : preamble(lines);
-        const fold = hidden ? [extra("fold", `⋯ ${counted(hidden, "line")} of declarations`)] : [];
-        return [extra("heading", kernel.name), ...fold, ...own.slice(hidden)];
+        const count = stage || unfolded.has(owner) ? 0 : preamble(lines);
+        const fold = {
+          ...extra("fold", `⋯ ${counted(count, "line")} of declarations`),
+          hidden: lines.slice(0, count).map(({ text }) => text),
+        };
+        return [extra("heading", kernel.name), ...(count ? [fold] : []), ...own.slice(count)];
       }),
     [index, owners, stage, unfolded],
   );
   const lines = useMemo(() => rows.map(({ text }) => text), [rows]);
+  const folded = useMemo(
+    () => new Map(rows.flatMap(({ hidden }, at) => (hidden ? [[at, hidden]] : []))),
+    [rows],
+  );
   /** The positions in `rows` of each owner's rows, so that a click looks only at lit kernels. */
   const places = useMemo(() => Map.groupBy(rows.keys(), (at) => rows[at]?.owner), [rows]);
   const headings = useMemo(
@@ -158,6 +166,7 @@ export function KernelCode({ owners, stage, language, origin = "kernels" }: Kern
       language={language}
       lines={lines}
       headings={headings}
+      folded={folded}
       look={look}
       lit={lit}
       current={current}

@@ -61,9 +61,16 @@ export function Dropdown<T>(props: ChoiceProps<T> & { placeholder?: string }) {
   );
 }
 
-export function Checkbox(props: { label: string; value: boolean; onChange(on: boolean): void }) {
+interface CheckboxProps {
+  label: string;
+  title?: string;
+  value: boolean;
+  onChange(on: boolean): void;
+}
+
+export function Checkbox(props: CheckboxProps) {
   return (
-    <label class="checkbox">
+    <label class="checkbox" title={props.title}>
       <input type="checkbox" checked={props.value} onChange={() => props.onChange(!props.value)} />
       {props.label}
     </label>
@@ -74,10 +81,16 @@ interface SearchProps {
   label: string;
   value: string;
   onChange(text: string): void;
-  onEnter?(): void;
+  /** Enter goes to the next match, and Shift+Enter to the one before. */
+  onStep?(by: 1 | -1): void;
 }
 
-export function SearchBox({ label, value, onChange, onEnter }: SearchProps) {
+export function SearchBox({ label, value, onChange, onStep }: SearchProps) {
+  function onKeyDown(event: KeyboardEvent): void {
+    if (event.key !== "Enter" || event.ctrlKey || event.metaKey) return;
+    event.stopPropagation(); // Anywhere else, Shift+Enter runs the cell.
+    onStep?.(event.shiftKey ? -1 : 1);
+  }
   return (
     <input
       type="search"
@@ -87,7 +100,7 @@ export function SearchBox({ label, value, onChange, onEnter }: SearchProps) {
       spellcheck={false}
       value={value}
       onInput={(event) => onChange(event.currentTarget.value)}
-      onKeyDown={(event) => event.key === "Enter" && !event.shiftKey && onEnter?.()}
+      onKeyDown={onKeyDown}
     />
   );
 }

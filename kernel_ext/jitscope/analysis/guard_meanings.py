@@ -2,7 +2,7 @@
 
 import re
 
-from jitscope.analysis.wording import code
+from jitscope.analysis.wording import code, with_article
 from jitscope.report.frames import Guard
 
 _TENSOR = re.compile(
@@ -74,8 +74,8 @@ def _tensor_meaning(subject: str, tensor: re.Match[str]) -> str:
     size, stride = (tensor[part].replace("None", "any") for part in ("size", "stride"))
     grad = "needs gradients" if tensor["grad"] == "True" else "needs no gradient"
     return (
-        f"{subject} is a {tensor['dtype']} {noun} on {tensor['device']} with size {size} and "
-        f"strides {stride}, and {grad}."
+        f"{subject} is {with_article(tensor['dtype'])} {noun} on {tensor['device']} with size "
+        f"{size} and strides {stride}, and {grad}."
     )
 
 

@@ -5,7 +5,14 @@ from collections.abc import Iterable, Iterator
 
 from jitscope.analysis.compare.text import comparison_text
 from jitscope.analysis.descent import stack_home
-from jitscope.analysis.wording import counted, function_name, listed, place, short_path
+from jitscope.analysis.wording import (
+    counted,
+    function_name,
+    is_first_file,
+    listed,
+    place,
+    short_path,
+)
 from jitscope.report.frames import Call, Frame, walk_calls
 from jitscope.report.kernels import Kernel
 from jitscope.report.model import Report
@@ -82,7 +89,7 @@ def kernel_row(kernel: Kernel, report: Report) -> str:
         at = stack_home(report, stack)
         lines.setdefault(at.file, set()).add(at.line)
     places = [
-        ("" if file == report.files[0].name else f"{short_path(file)}, ")
+        ("" if is_first_file(file, report) else f"{short_path(file)}, ")
         + f"line{'s' * (len(numbers) > 1)} {listed(map(str, sorted(numbers)))}"
         for file, numbers in sorted(lines.items())
     ]

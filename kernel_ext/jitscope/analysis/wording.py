@@ -43,9 +43,17 @@ def short_path(file: str) -> str:
     return re.split(r"(?:site|dist)-packages[/\\]", file)[-1]
 
 
+def is_first_file(name: str, report: Report) -> bool:
+    return bool(report.files) and name == report.files[0].name
+
+
+def with_article(noun: str) -> str:
+    return f"{'an' if noun[:1].lower() in 'aeio' else 'a'} {noun}"
+
+
 def place(at: Location, report: Report) -> str:
     """`line 7` in the file that the user ran, and the file's name too anywhere else."""
-    if report.files and at.file == report.files[0].name:
+    if is_first_file(at.file, report):
         return f"line {at.line}"
     return f"{short_path(at.file)}, line {at.line}"
 

@@ -11,6 +11,7 @@ from jitscope.capture.peek import attribute, is_a, is_known
 
 MAX_TEXT = 80
 _PLAIN_TYPES = (int, float, complex, bool, str, bytes, type(None), torch.dtype, torch.device, range)
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 _SCOPE = re.compile(r"""\b[LG]\[(['"])(.+?)\1\]""")
 _LOCAL = re.compile(r"""\bL\[(['"])(.+?)\1\]""")
 _BUILTIN = re.compile(r"__builtins_dict___\d+\['(\w+)'\]")
@@ -95,3 +96,7 @@ def _is_plain(value: object, depth: int = 2) -> bool:
         assert isinstance(value, tuple | list | set | frozenset)
         return depth > 0 and len(value) <= 16 and all(_is_plain(v, depth - 1) for v in value)
     return type(value) in _PLAIN_TYPES and not (isinstance(value, int) and value.bit_length() > 256)
+
+
+def without_addresses(text: str) -> str:
+    return _ADDRESS.sub("", text)

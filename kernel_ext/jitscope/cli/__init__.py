@@ -1,6 +1,8 @@
 """The `jitscope` command."""
 
 import io
+import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -19,6 +21,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if name in ("-h", "--help"):
         print(_overview())
         return 0
+    if name == "--version":
+        print(f"jitscope {doctor.own_version()}")
+        return 0
     try:
         if name not in COMMANDS:
             raise OptionError(f"{unknown('command', name, COMMANDS)} See `jitscope --help`.")
@@ -31,10 +36,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # The locale may be plain ASCII.
         status: int = command.execute(**parser.parse(rest))
+        sys.stdout.flush()
+    except BrokenPipeError:  # As after `| head`. Python would fail again as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
     except (OptionError, ReportError, OSError) as error:
-        print(f"jitscope: {error}", file=sys.stderr)
+        print(f"jitscope: {_cause(error)}", file=sys.stderr)
         return USAGE_STATUS
     return status
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return str(error)
 
 
 def _overview() -> str:

@@ -38,8 +38,12 @@ def _version(package: str) -> str | None:
         return None
 
 
+def own_version() -> str:
+    return _version("jitscope") or "from a checkout"
+
+
 def _versions() -> Iterator[Row]:
-    yield Row("ok", "jitscope", _version("jitscope") or "from a checkout")
+    yield Row("ok", "jitscope", own_version())
     yield Row("ok", "Python", platform.python_version())
     if triton := _version("triton"):
         yield Row("ok", "triton", triton)

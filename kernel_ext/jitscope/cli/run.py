@@ -65,6 +65,9 @@ def execute(
         status = _status_of(error)
     report = session.report
     sys.stdout.flush()
+    if status and not (report.frames or report.kernels) and absolute.exists():
+        print(f"jitscope: nothing was compiled, so {path} stays as it was.", file=sys.stderr)
+        return status
     if not quiet:
         print(text_summary(report), file=sys.stderr)
     try:

@@ -21,7 +21,7 @@ from IPython.core.magic import (
 )
 from IPython.utils.text import DollarFormatter
 
-from jitscope.analysis.wording import saved_notice
+from jitscope.analysis.wording import saved_notice, with_article
 from jitscope.api import capture
 from jitscope.flags import FlagParser, add_capture_flags
 from jitscope.notebook.tracebacks import OwnFramesHidden
@@ -159,7 +159,8 @@ def _report_named(name: str | None, variables: Mapping[str, Any]) -> Report | st
         advice = "`-o NAME` binds a report to a variable."
         raise OptionError(f"{unknown('report', name, reports)} {advice}")
     if type(found := variables[name]) is not Report:
-        raise OptionError(f"--vs takes a report, but {name} is a {type(found).__name__}.")
+        kind = with_article(type(found).__name__)
+        raise OptionError(f"--vs takes a report, but {name} is {kind}.")
     return found
 
 

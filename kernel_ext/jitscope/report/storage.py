@@ -36,6 +36,8 @@ def load(path: str | os.PathLike[str]) -> Report:
     """Open a report that was saved as JSON. This needs no torch and runs no code from the file."""
     file = Path(path).expanduser()
     try:
+        if file.suffix.lower() == ".ipynb":
+            raise ReportError("it is a notebook. `%%jit --save r.json` writes a cell's report.")
         if file.stat().st_size > MAX_BYTES:
             raise ReportError(f"it is larger than the limit of {MAX_BYTES // 2**20} MB.")
         return decode(file.read_text(encoding="utf-8-sig"))

@@ -193,13 +193,12 @@ function GuardTable(props: { guards: readonly Guard[]; children: ComponentChildr
           />
         )}
         {routine > 0 && (
-          <span title="Guards on torch's own state, which user code seldom fails">
-            <Checkbox
-              label={`Show ${routine.toLocaleString("en")} routine`}
-              value={withRoutine}
-              onChange={setWithRoutine}
-            />
-          </span>
+          <Checkbox
+            title="Guards on torch's own state, which user code seldom fails"
+            label={`Show ${routine.toLocaleString("en")} routine`}
+            value={withRoutine}
+            onChange={setWithRoutine}
+          />
         )}
       </Toolbar>
       <div class="guards">

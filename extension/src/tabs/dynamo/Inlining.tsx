@@ -67,13 +67,7 @@ const COLUMNS: Column<CallRow>[] = [
         {calls.length > 1 ? (
           <Chip>×{calls.length}</Chip>
         ) : (
-          <span class="muted">
-            {calls[0].module
-              .replace(/^self\./, "")
-              .split(".")
-              .slice(-3)
-              .join(".")}
-          </span>
+          <span class="muted">{pathEnd(calls[0].module)}</span>
         )}
       </>
     ),
@@ -194,4 +188,13 @@ function Inlining() {
       />
     </>
   );
+}
+
+/** The last three names of a module's path. A layer's number counts with its list, as in `h.0`. */
+function pathEnd(path: string): string {
+  return path
+    .replace(/^self\./, "")
+    .split(/\.(?!\d)/)
+    .slice(-3)
+    .join(".");
 }

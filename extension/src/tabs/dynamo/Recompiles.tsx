@@ -63,7 +63,7 @@ function Recompiles() {
   const isAskedFor = shown !== opening || shown?.id === store.selectedId.value;
   const asked = useRef(false);
   asked.current ||= isAskedFor || !!shown?.recompile_reasons.length;
-  const picked = asked.current ? shown : undefined;
+  const picked = asked.current || !all.some(repeats) ? shown : undefined;
   const compiles = all.find((each) => picked && each.includes(picked)) ?? all[0];
   if (!compiles) return <NoCompiles />;
   const telling = (each: Compiles) => each.find((f) => f.recompile_reasons.length) ?? each[0];
@@ -219,7 +219,7 @@ function Failure({ reason, repeatsAdvice }: { reason: RecompileReason; repeatsAd
 function Dynamic({ frame, compared }: { frame: Frame; compared: Frame | undefined }) {
   if (frame.outcome !== "compiled") return null;
   if (!frame.dynamic.length)
-    return <p class="muted">Every size and number is static in this graph.</p>;
+    return <p class="muted">Every size and number is static in this compile.</p>;
   const isNew = (subject: string) =>
     !!compared && !compared.dynamic.some((value) => value.subject === subject);
   const newFirst = frame.dynamic.toSorted(

@@ -15,7 +15,7 @@ type ViewName = keyof typeof VIEWS;
 export const timeTab: Tab = {
   title: "Time",
   intro:
-    "Compiling is paid once, and every later call earns a little back. `--time`, `--check` and `--profile` add more here.",
+    "Compiling is paid once, and every later call earns a little back. The results of `--time`, `--check` and `--profile` are here too.",
   View: Time,
   needs: ["compile times", "timing and checking", "the compiler's profile"],
   explains: ["time", "check"],

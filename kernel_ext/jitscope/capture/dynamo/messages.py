@@ -4,6 +4,7 @@ import re
 import textwrap
 from dataclasses import dataclass
 
+from jitscope.capture.naming import without_addresses
 from jitscope.report.privacy import without_home
 
 _CHAINED = re.compile(r"\n\n\*\*\* While handling this graph break.*\*\*\*\n\n")
@@ -11,7 +12,6 @@ _SECTION = re.compile(
     r"\n\s*(Explanation|Hint|Developer debug context|For more details about this graph break"
     r"[^:]*|from user code):"
 )
-_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class BreakMessage:
 
 
 def parse_break(message: str) -> BreakMessage:
-    first, *later = _CHAINED.split(_ADDRESS.sub("", without_home(message)))
+    first, *later = _CHAINED.split(without_addresses(without_home(message)))
     category, *rest = _SECTION.split(first)
     sections = [(name, _unindent(text)) for name, text in zip(rest[::2], rest[1::2], strict=True)]
     return BreakMessage(

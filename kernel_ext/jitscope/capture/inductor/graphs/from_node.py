@@ -4,6 +4,7 @@ import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from jitscope.capture.naming import without_addresses
 from jitscope.report.graphs import NodeSource
 from jitscope.report.record import NodeId, NodeSourceId
 from jitscope.sequences import unique
@@ -72,7 +73,7 @@ class NodeSourceTable:
     def _intern(self, source: Any) -> NodeSourceId:
         fields = (
             source.name,
-            source.target,
+            without_addresses(source.target),
             source.pass_name,
             "+".join(action.name.lower() for action in source.action),
             self._named.get(_identity(source)),
