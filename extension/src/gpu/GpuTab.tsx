@@ -108,8 +108,8 @@ function Caveats({ target }: { target: Target }) {
   return (
     <Section title="Not run on a GPU">
       <p>
-        The real compiler made this code for {target.name}, from published figures for the card. A
-        real GPU may choose differently:
+        The real compiler made this code for {target.name}, from published figures for the card.
+        That has not yet been compared with a real GPU, which may choose differently:
       </p>
       <ul class="gpu-caveats">
         {DIFFERENCES.map((text) => (
