@@ -60,8 +60,12 @@ export function useTextSelection(
       const focus = rowAround(selection.focusNode) ?? anchor;
       state.held = [Math.min(anchor, focus), Math.max(anchor, focus)];
     }
-    document.addEventListener("selectionchange", changed);
-    return () => document.removeEventListener("selectionchange", changed);
+    const listening = new AbortController();
+    // The browser tells of a change some time after it, and a quick Ctrl+C can come first.
+    for (const type of ["selectionchange", "mouseup"]) {
+      document.addEventListener(type, changed, { capture: true, signal: listening.signal });
+    }
+    return () => listening.abort();
   }, []);
 
   function clear(): void {
