@@ -115,3 +115,9 @@ def test_a_hand_written_kernel_links_to_its_lines_in_a_saved_page(notebook, open
         ["tl.rsqrt(loaded)", "root[(1,)]"]
     )
     expect(view.lit_statements.filter(has_text="LDG")).to_have_count(0)
+
+
+def test_a_listing_opens_on_its_first_instruction(notebook, open_report):
+    view = open_report(saved(notebook, "written"))
+    view.press("PTX")
+    expect(view.kernels.locator(".code-line", has_text="ld.param").first).to_be_in_viewport()

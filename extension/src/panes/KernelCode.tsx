@@ -159,6 +159,8 @@ export function KernelCode({ owners, stage, language, origin = "kernels" }: Kern
     }
   }
 
+  // A wrapper or a listing folds nothing, so it opens past its imports and directives instead.
+  const hasFolds = !stage && rows[0]?.kernel;
   return (
     <CodeView
       label="Generated code"
@@ -171,7 +173,7 @@ export function KernelCode({ owners, stage, language, origin = "kernels" }: Kern
       lit={lit}
       current={current}
       follow={store.origin !== origin}
-      start={rows[0]?.kernel ? 0 : rows.findIndex((_, at) => canPick(at))}
+      start={hasFolds ? 0 : rows.findIndex(({ line }, at) => line && canPick(at))}
       canPick={canPick}
       onPick={pick}
     />
