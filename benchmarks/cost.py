@@ -109,7 +109,7 @@ def warm(rounds: Rounds, tools: Sequence[str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--only", choices=("warm", "cold", "deep"), action="append")
     parser.add_argument("--cache", type=Path, help="keep built kernels here between runs")
     options = parser.parse_args()
