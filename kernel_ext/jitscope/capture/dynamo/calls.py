@@ -143,7 +143,7 @@ class CallsProbe(Probe):
         call = self._add(trace, translator)
         call.variable = variable
         graph = translator.output.current_tracer.graph
-        size_before, last_before = len(graph.nodes), next(reversed(graph.nodes), None)
+        size_before, last_before = len(graph.nodes), next(iter(reversed(graph.nodes)), None)
         try:
             yield from self._within(trace, call)
         finally:
