@@ -56,7 +56,11 @@ def jupyter_server(folder, app="jupyterlab", disabled=()):
         yield url
     finally:
         server.terminate()
-        server.wait(60)
+        try:
+            server.wait(20)
+        except subprocess.TimeoutExpired:
+            server.kill()  # On a busy machine, the server can hang while it shuts down.
+            server.wait()
 
 
 def _answers(url):

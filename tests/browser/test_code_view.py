@@ -42,6 +42,12 @@ def every_row_fits(pane):
     )
 
 
+def scroll(view, distance):
+    """Not by the wheel: on a busy machine, Chromium drops some synthetic wheel events."""
+    expect(view.source.locator(".code-line").first).to_be_visible()
+    view.source.get_by_label("Source code").evaluate("(code, y) => code.scrollBy(0, y)", distance)
+
+
 def copied(view):
     view.page.context.grant_permissions(["clipboard-read"])
     view.page.keyboard.press("Control+c")
@@ -67,8 +73,7 @@ def test_scrolling_reaches_the_end_with_no_row_cut_off_or_overlapping(view):
     code = view.source.get_by_label("Source code")
     expect(code).not_to_contain_text("tanh")
     assert every_row_fits(view.source)
-    code.hover()
-    view.page.mouse.wheel(0, 10**5)
+    scroll(view, 10**5)
     expect(code.get_by_text("tanh")).to_be_in_viewport()
     assert every_row_fits(view.source)
     assert every_row_fits(view.kernels)
@@ -101,14 +106,13 @@ def test_copying_gives_the_text_without_numbers_or_wraps(view):
     assert view.page.evaluate("String(getSelection())").strip() == SOURCE.split("\n")[1].strip()
     expect(view.expression).to_have_count(0)
     code.press("Control+a")
-    view.page.mouse.wheel(0, 10**5)
+    scroll(view, 10**5)
     expect(code.get_by_text("tanh")).to_be_in_viewport()
     assert copied(view) == SOURCE.rstrip()
 
 
 def test_selected_text_survives_scrolling_and_does_not_block_a_click(view):
-    view.source.get_by_label("Source code").hover()
-    view.page.mouse.wheel(0, 1200)
+    scroll(view, 1200)
     expect(view.source).not_to_contain_text("step 1 ")
     drawn = view.source.locator(".code-line")
     middle = drawn.nth(drawn.count() // 2)
@@ -117,7 +121,7 @@ def test_selected_text_survives_scrolling_and_does_not_block_a_click(view):
     before = copied(view)
     assert before.count("step") == 4
     for distance, text in ((-(10**5), "long"), (10**5, "tanh")):
-        view.page.mouse.wheel(0, distance)
+        scroll(view, distance)
         expect(view.source.get_by_text(text).last).to_be_in_viewport()
         assert copied(view) == before
     view.source.locator(".code-gutter").last.click()
@@ -145,8 +149,7 @@ def test_search_and_copy_see_a_kernels_folded_declarations(view, report):
 
 def test_the_arrow_keys_start_from_the_rows_in_view(view):
     code = view.source.get_by_label("Source code")
-    code.hover()
-    view.page.mouse.wheel(0, 1200)
+    scroll(view, 1200)
     expect(code).not_to_contain_text("step 1 ")
     code.press("ArrowDown")
     expect(code.locator(".code-line.current")).to_contain_text("step")
