@@ -14,7 +14,7 @@ from jitscope.options import Options
 from jitscope.report.findings import Finding, Gap
 from jitscope.report.integrity import check_links
 from jitscope.report.model import Report
-from jitscope.report.privacy import report_without_home
+from jitscope.report.privacy import shareable
 
 _last: Report | None = None
 
@@ -84,7 +84,7 @@ class Capture:
             if error is None:
                 self._session.wind_up()
         finally:
-            _last = self._report = _explained(self._session.stop(), error)
+            _last = self._report = _explained(self._session.stop(), error, self.options)
             del self._session, self._isolation, self.recorder
         if self._baseline is not None:
             names = self.baseline_name, name_of(self._report)
@@ -102,7 +102,8 @@ class Capture:
 
     def preview(self) -> Report:
         """The report so far, while the block is still running."""
-        return explain(self._session.preview(), finished=False)
+        report = explain(self._session.preview(), finished=False)
+        return shareable(report, redact=True) if self.options.redact else report
 
     def compile(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """`torch.compile` with this capture's options, for use inside the block.
@@ -152,12 +153,12 @@ def last() -> Report | None:
     return _last
 
 
-def _explained(report: Report, error: BaseException | None) -> Report:
+def _explained(report: Report, error: BaseException | None, options: Options) -> Report:
     """As with a probe, a fault here must not cost the user their result."""
     from jitscope.capture.session import is_strict
 
     try:
-        return report_without_home(explain(report, error))
+        return shareable(explain(report, error), redact=options.redact)
     except Exception as fault:
         if is_strict():
             raise

@@ -34,6 +34,7 @@ class Options:
     time: bool = False
     check: bool = False
     profile: bool = False
+    redact: bool = False
     vs: Report | str | os.PathLike[str] | None = None
     save: str | os.PathLike[str] | None = None
 

@@ -34,7 +34,8 @@ class Report(Record, dict=True, gc=True):
     """What the compiler did, and why. Displays as the explorer in a notebook.
 
     `files` starts with the file that the user ran. `built` is False when kernels were generated
-    but not built. `seconds` is the time spent compiling.
+    but not built. `seconds` is the time spent compiling. `partial` is empty for a run that
+    reached its end, and otherwise says in a sentence why the report stops short of it.
     """
 
     version: int
@@ -65,6 +66,7 @@ class Report(Record, dict=True, gc=True):
     timings: tuple[Timing, ...] = ()
     checks: tuple[Check, ...] = ()
     diff: Comparison | None = None
+    partial: str = ""
 
     def sources(self, item: Node | Kernel | CodeLine) -> tuple[Location, ...]:
         """The locations that `item` came from. Callers come before the functions inlined there."""

@@ -17,6 +17,11 @@ def without_home(text: str) -> str:
     return text if home == home.parent else _shortened(text, f"{home}{os.sep}")
 
 
+def shareable(report: Report, *, redact: bool) -> Report:
+    """Every report passes through here on its way out of a capture."""
+    return report_without_home(report)
+
+
 def report_without_home(report: Report) -> Report:
     """For the paths that turn up anywhere else: in messages, generated code, or the source."""
     home = Path.home()
