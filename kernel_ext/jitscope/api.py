@@ -27,6 +27,7 @@ class Capture:
         from jitscope.capture.isolation import Isolation
         from jitscope.capture.recorder import Recorder, Settings
         from jitscope.capture.session import Session
+        from jitscope.capture.wrapping.wrapper import Wrapper
 
         self.options = options
         self._baseline = None if options.vs is None else opened(options.vs)
@@ -45,6 +46,8 @@ class Capture:
         )
         self.recorder: Recorder = Recorder(settings, _cell_name)
         self._isolation = self.recorder.shared(Isolation)
+        self._wrapper = self.recorder.shared(Wrapper)
+        self._wrapper.options = options.compile_arguments
         self._session = Session(self.recorder)
         self._scope = contextlib.ExitStack()
         self._state = "new"
@@ -66,7 +69,7 @@ class Capture:
         self._state = "running"
         self._session.start()
         if self.options.fresh:
-            self._scope.enter_context(self._isolation.active())
+            self._scope.enter_context(self._isolation)
         return self
 
     def __exit__(
@@ -85,7 +88,7 @@ class Capture:
                 self._session.wind_up()
         finally:
             _last = self._report = _explained(self._session.stop(), error, self.options)
-            del self._session, self._isolation, self.recorder
+            del self._session, self._isolation, self._wrapper, self.recorder
         if self._baseline is not None:
             names = self.baseline_name, name_of(self._report)
             found = compare(self._baseline, self._report, names)
@@ -119,7 +122,7 @@ class Capture:
             raise TypeError(f"Expected a function or a module, not {type(function).__name__}.")
         if self.options.watch or is_compiled(function):
             return function
-        return self._isolation.compile(function, self.options.compile_arguments)
+        return self._wrapper.compile(function)
 
     def explore(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Report:
         """Compile and call `function` under this capture. Its value is kept in `result`."""

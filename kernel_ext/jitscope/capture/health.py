@@ -4,9 +4,9 @@ from typing import Any
 
 import torch
 
-from jitscope.capture.isolation import Isolation
 from jitscope.capture.recorder import Recorder, Settings
 from jitscope.capture.session import ALL_PROBES, Session
+from jitscope.capture.wrapping.wrapper import Wrapper
 
 
 def probe_faults() -> dict[str, str]:
@@ -24,7 +24,7 @@ def probe_faults() -> dict[str, str]:
     session.start()
     faults = dict.fromkeys((probe.part for probe in ALL_PROBES), "")
     try:
-        compiled = session.recorder.shared(Isolation).compile(program, {})
+        compiled = session.recorder.shared(Wrapper).compile(program)
         for size in (4, 8):
             compiled(torch.ones(size, requires_grad=True)).backward()
         session.wind_up()

@@ -1,7 +1,7 @@
 """Compiles that neither see nor disturb what Dynamo has cached for the user.
 
 Dynamo keeps cache entries and skip marks on code objects, and remembers sizes in a global table.
-Inside `active()`, lookups use a backend identity of our own, so they miss the user's entries;
+Inside an `Isolation`, lookups use a backend identity of our own, so they miss the user's entries;
 only our entries count as earlier compiles; and sizes go into a private table. `close` takes back
 all that those compiles left behind.
 """
@@ -11,8 +11,8 @@ import functools
 import threading
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from types import CodeType, MethodType
+from collections.abc import Callable
+from types import CodeType
 from typing import Any
 
 import torch
@@ -20,16 +20,12 @@ import torch
 from jitscope.capture import compat
 from jitscope.capture.dynamo.entries import entered_function, torch_caller
 from jitscope.capture.hooks import Hooks
-from jitscope.capture.naming import qualified_name
-from jitscope.capture.paths import CALLER_FILE
 from jitscope.capture.probe import Probe
 from jitscope.capture.recorder import Recorder
-from jitscope.capture.targets import entry_function, with_own_code
 
 
 class _Depth(threading.local):
     isolated = 0
-    wrapped = 0
 
 
 class _Identity:
@@ -52,8 +48,6 @@ class Isolation:
         self._cleanups: list[list[Callable[[], None]]] = []
         self._shares_imports = False
         self._sizes: Any = None
-        self._compiled: dict[int, tuple[object, Callable[..., Any]]] = {}
-        self._deferred: Exception | None = None
 
     def install(self, hooks: Hooks) -> None:
         from torch._dynamo import convert_frame, eval_frame
@@ -69,36 +63,11 @@ class Isolation:
         hooks.replace(convert_frame, "get_and_maybe_log_recompilation_reasons", self._own_reasons)
         hooks.before(convert_frame, "is_generator", self._touch)
 
-    @contextlib.contextmanager
-    def active(self) -> Iterator[None]:
+    def __enter__(self) -> None:
         self._depth.isolated += 1
-        try:
-            yield
-        finally:
-            self._depth.isolated -= 1
 
-    def compile(self, target: Any, options: Mapping[str, Any]) -> Callable[..., Any]:
-        """Like `torch.compile`, but isolated, and a mistake in the code raises as in eager mode."""
-        entry = entry_function(target)
-        function = entry.__func__ if isinstance(entry, MethodType) else entry or target
-        if id(function) not in self._compiled:
-            own = with_own_code(function) if entry else _caller_of(target)
-            self._compiled[id(function)] = function, torch.compile(own, **options)
-        bound = (entry.__self__,) if isinstance(entry, MethodType) else ()
-        return functools.partial(self._call, self._compiled[id(function)][1], *bound)
-
-    def _call(self, compiled: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        __tracebackhide__ = True
-        self._depth.wrapped += 1
-        try:
-            with self.active():
-                result = compiled(*args, **kwargs)
-        finally:
-            self._depth.wrapped -= 1
-            deferred, self._deferred = self._deferred, None
-        if deferred:
-            raise deferred  # Eager mode got through, so the fault is the compiler's.
-        return result
+    def __exit__(self, *_: object) -> None:
+        self._depth.isolated -= 1
 
     def _own_callback(self, original: Callable[..., Any], callback: Any) -> Any:
         callback = original(callback)
@@ -148,7 +117,7 @@ class Isolation:
         self, original: Callable[..., Any], code: CodeType, scope: Any, *args: Any, **kwargs: Any
     ) -> Any:
         __tracebackhide__ = True
-        from torch._dynamo import exc, pgo
+        from torch._dynamo import pgo
         from torch._dynamo.utils import CleanupManager
 
         if not self._depth.isolated:
@@ -160,13 +129,6 @@ class Isolation:
         names_before = set(scope)
         try:
             result = original(code, scope, *args, **kwargs)
-        except (exc.TorchRuntimeError, exc.InternalTorchDynamoError, IndexError) as error:
-            if not self._depth.wrapped:
-                raise
-            # Most likely the user's own mistake. Running the frame eagerly raises the real thing.
-            self._deferred = error
-            return _run_eagerly_once()
-        else:
             if result.guarded_code is not None:
                 self._compile_ids.add(result.guarded_code.compile_id)
                 self._cleanups.append(CleanupManager.instance.get(result.guarded_code.code, []))
@@ -195,7 +157,7 @@ class Isolation:
             for name in names:
                 if not (self._shares_imports and name.startswith("__import_")):
                     scope.pop(name, None)
-        for held in (self._touched, self._installed, self._compiled, self._identities):
+        for held in (self._touched, self._installed, self._identities):
             held.clear()
 
 
@@ -215,21 +177,6 @@ def forget_sizes_seen_in(filename: str) -> None:
     table = pgo._CODE_STATE or {}
     for key in [key for key in table if key.filename == filename]:
         del table[key]
-
-
-def _caller_of(target: Any) -> Callable[..., Any]:
-    def call(*args: Any, **kwargs: Any) -> Any:
-        return target(*args, **kwargs)
-
-    call.__code__ = call.__code__.replace(co_filename=CALLER_FILE)
-    return with_own_code(call, qualified_name(target))
-
-
-def _run_eagerly_once() -> Any:
-    from torch._dynamo.types import ConvertFrameReturn, FrameAction, FrameExecStrategy
-
-    strategy = FrameExecStrategy(FrameAction.SKIP, FrameAction.SKIP)
-    return ConvertFrameReturn(frame_exec_strategy=strategy, apply_to_code=False)
 
 
 def _retired_guards() -> Any:

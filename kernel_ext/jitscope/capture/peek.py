@@ -1,5 +1,6 @@
 """Reads attributes and items of the user's objects without running any of the user's code."""
 
+import collections
 import inspect
 import types
 from typing import Any
@@ -19,6 +20,7 @@ _NATIVE_DESCRIPTORS = (
     types.MethodDescriptorType,
     types.ClassMethodDescriptorType,
     types.WrapperDescriptorType,
+    type(collections.namedtuple("Pair", "first").first),  # type: ignore[attr-defined]
     staticmethod,
     classmethod,
 )

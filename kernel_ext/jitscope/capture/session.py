@@ -12,6 +12,7 @@ from jitscope.capture.hooks import Hooks
 from jitscope.capture.isolation import IsolationProbe
 from jitscope.capture.probe import Probe
 from jitscope.capture.recorder import Recorder
+from jitscope.capture.wrapping.wrapper import WrapperProbe
 from jitscope.report.model import FORMAT_VERSION, Report
 from jitscope.report.timing import Overhead
 
@@ -21,6 +22,7 @@ ALL_PROBES: tuple[type[Probe], ...] = (
     *timing.PROBES,
     *gpu.PROBES,
     IsolationProbe,
+    WrapperProbe,
 )
 
 

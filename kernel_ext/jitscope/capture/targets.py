@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -59,19 +58,6 @@ def entry_function(target: Any) -> FunctionType | MethodType | None:
     marked = any(name.startswith(("_dynamo", "_torchdynamo")) for name in vars(function))
     allowed = id(function) in trace_rules._allowed_callable_ids
     return None if marked or allowed or trace_rules.check(function.__code__) else target
-
-
-def with_own_code(function: Callable[..., Any], name: str = "") -> FunctionType:
-    """A copy that shares no Dynamo state with the original, which lives on the code object."""
-    # A decorator's wrapper takes the name of what it wraps, by which the user knows it.
-    code = function.__code__.replace(
-        co_name=name or function.__name__, co_qualname=name or function.__qualname__
-    )
-    copy = FunctionType(
-        code, function.__globals__, code.co_name, function.__defaults__, function.__closure__
-    )
-    copy.__kwdefaults__ = function.__kwdefaults__
-    return copy
 
 
 def _is_compile_wrapper(value: Any) -> bool:

@@ -2,7 +2,6 @@
 
 import ast
 import contextlib
-import inspect
 import keyword
 import re
 import shlex
@@ -64,9 +63,9 @@ class JitMagics(Magics):
         flags, body = (line, cell) if cell is not None else _split_line_form(line)
         scope = {} if local_ns is None or local_ns is self.shell.user_ns else local_ns
         with OwnFramesHidden(), self._running(flags, body, scope, is_cell=cell is not None) as run:
-            if run.code.co_flags & inspect.CO_COROUTINE:
+            if run.awaits:
                 raise UsageError("`await` works only where %%jit is the first line of a cell.")
-            run.start()
+            run.run()
         return run.take_value()
 
     jit.__doc__ = f"{_DESCRIPTION}\n{_parser().format_help()}"
@@ -75,8 +74,7 @@ class JitMagics(Magics):
         """`%%jit` for a cell with a top-level `await`, which a magic cannot wait for."""
         __tracebackhide__ = True
         with OwnFramesHidden(), self._running(line, cell, {}, is_cell=True) as run:
-            if pending := run.start():
-                await pending
+            await run.run_awaiting()
         return run.take_value()
 
     @contextlib.contextmanager

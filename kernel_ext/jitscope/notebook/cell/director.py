@@ -1,55 +1,34 @@
-"""Answers the questions that a rewritten cell asks as it runs. `skeleton` lists them."""
+"""Plans each statement of a cell when it is first reached, and notes what became of it."""
 
 import ast
 import functools
 import sys
-from collections.abc import Iterator, Sequence
-from types import CodeType, FunctionType, ModuleType
+from collections.abc import Callable, Iterator, Sequence
+from types import CodeType, FunctionType
 from typing import Any
 
-from jitscope.api import Capture
-from jitscope.notebook.cell.callables import Use, computes_unaided, holds_tensor, use_of
-from jitscope.notebook.cell.functions import NAME, function_of, names_assigned_by, returning
-from jitscope.notebook.cell.grouping import group_from, is_lone_call
-from jitscope.notebook.cell.roles import Judge, Role, names_in
-from jitscope.notebook.cell.skeleton import Skeleton
-from jitscope.report.source import Region
+import torch
 
-_UNASSIGNED = object()
-_SCALARS = (int, float, bool, str, type(None))
+from jitscope.capture.paths import CELL_FUNCTION
+from jitscope.capture.recorder import Recorder
+from jitscope.capture.wrapping.wrapper import Wrapper
+from jitscope.notebook.cell.callables import Use, use_of
+from jitscope.notebook.cell.grouping import Group, group_from
+from jitscope.notebook.cell.lookahead import Lookahead
+from jitscope.notebook.cell.notes import Notes
+from jitscope.notebook.cell.piece import Layout, Piece
+from jitscope.notebook.cell.planning import Planner
+from jitscope.notebook.cell.roles import Judge
+from jitscope.notebook.cell.sites import CallSite, Plan, Position, Site
+from jitscope.notebook.cell.skeleton import Asker, Skeleton, may_compute
+from jitscope.notebook.cell.syntax import room_for_nesting
+
+Compiler = Callable[[ast.stmt], CodeType]
 
 
-class Director:
-    def __init__(
-        self, skeleton: Skeleton, capture: Capture, filename: str, namespace: dict[str, Any]
-    ) -> None:
+class Display:
+    def __init__(self) -> None:
         self.shown: object = None
-        self._skeleton = skeleton
-        self._capture: Capture | None = capture
-        self._filename = filename
-        self._namespace = namespace
-        self._judge = Judge(namespace, {})
-        self._names = [set(names_in(statement)) for statement in skeleton.statements]
-        self._scalar_only = False
-        self._ran_ahead: set[int] = set()
-        self._compiled: set[int] = set()
-        self._made: tuple[ast.expr, ...] = ()
-        self._functions: dict[object, tuple[FunctionType, list[CodeType]]] = {}
-
-    def close(self) -> None:
-        """A generator that the cell made may still ask later. It is told to compile nothing."""
-        self._capture = None
-        self._functions.clear()
-
-    def regions(self, cell_name: str) -> Iterator[Region]:
-        for number, statement in enumerate(self._skeleton.statements):
-            last = statement.end_lineno or statement.lineno
-            yield Region(
-                cell_name,
-                statement.lineno,
-                last,
-                "compiled" if number in self._compiled else "setup",
-            )
 
     def show(self, value: object) -> None:
         self.shown = value
@@ -57,90 +36,133 @@ class Director:
     def echo(self, value: object) -> None:
         sys.displayhook(value)
 
-    def ran_in_graph(self, number: int) -> bool:
+
+class Director:
+    def __init__(
+        self,
+        skeleton: Skeleton,
+        recorder: Recorder | None,
+        compiler: Compiler,
+        filename: str,
+        scopes: tuple[dict[str, Any], dict[str, Any]],
+    ) -> None:
+        """With no `recorder`, nothing is wrapped. `scopes` are the cell's globals and locals."""
+        self.display = Display()
+        self.notes = Notes(skeleton)
+        self._skeleton = skeleton
+        self._recorder = recorder
+        self._wrapper = recorder and recorder.shared(Wrapper)
+        self._compiler = compiler
+        self._filename = filename
+        self._namespace = scopes[1]
+        self._lookahead = Lookahead(skeleton, self._namespace)
+        self._sites = {
+            statement: Site(functools.partial(self._plan, statement), *scopes)
+            for statement in skeleton.places
+            if recorder and may_compute(statement)
+        }
+        self._asker = Asker(self.display, dict(self._sites))
+        self.constants = self._asker.constants
+        self._made: dict[object, object] = {}
+        self._separate_calls: set[ast.stmt] = set()
+
+    def codes(self) -> Iterator[CodeType]:
+        """One for each top-level statement, as IPython compiles a cell."""
+        for statement in self._skeleton.body:
+            yield self._code_of(self._skeleton.rewritten(statement, self._asker))
+
+    def close(self) -> None:
+        """A generator that the cell made may still call a piece, which then compiles nothing."""
+        self._recorder = self._wrapper = None
+        self._made.clear()
+
+    def piece(self, statements: Sequence[ast.stmt], key: object, layout: Layout) -> object:
+        if key not in self._made:
+            last = layout.body[-1]
+            is_expression = len(statements) == 1 and isinstance(last, ast.Return)
+            position = self._position(statements, last.value if is_expression else None)  # type: ignore[attr-defined]
+            runner = functools.partial(self._run_piece, statements, position)
+            self._made[key] = Piece(layout, self._filename, self._namespace, runner)
+        return self._made[key]
+
+    def call_site(self, statement: ast.stmt, call: ast.Call) -> object:
+        if call not in self._made:
+            position = self._position([statement], call)
+            self._made[call] = CallSite(
+                functools.partial(self._use_of, statement),
+                functools.partial(self._run_call, statement, call, position),
+            )
+        return self._made[call]
+
+    def _plan(self, statement: ast.stmt) -> Plan:
+        varying = self._skeleton.places[statement].varying
+        with room_for_nesting():
+            judge, group = Judge(self._namespace, varying), Group()
+            if statement not in self._separate_calls:
+                following = self._skeleton.run_from(statement)
+                group = group_from(following, judge, self._lookahead, varying)
+                self._separate_calls.update(group.separate_calls[1:-1])
+            if group.next_graph and group.next_graph[0] is not statement:
+                first, reason = group.next_graph
+                self.notes.split(first, f"A new graph starts here. {reason}")
+            judge.assigned.clear()
+            planner = Planner(statement, judge, self)
+            last = group.members[-1].statement if group.members else statement
+            if group.members:
+                planned = planner.together(group.members, gives_value=last in self._skeleton.shown)
+            else:
+                planned = planner.alone()
+            code = None
+            if planned is not statement:
+                code = self._code_of(self._skeleton.displaying(last, planned, self._asker))
+        covers = [self._sites[member.statement] for member in group.members[1:]]
+        return Plan(tuple(judge.kinds.items()), torch.is_grad_enabled(), code, covers)
+
+    def _code_of(self, statement: ast.stmt) -> CodeType:
+        return self.constants.bind(self._compiler(statement))
+
+    def _position(self, statements: Sequence[ast.stmt], node: ast.expr | None) -> Position:
+        note = functools.partial(self.notes.ran_uncompiled, statements)
+        return Position(self._lookahead, statements, node, note)
+
+    def _use_of(self, statement: ast.stmt, callee: Any) -> Use:
+        use = use_of(callee)
+        # Under `fullgraph`, a helper that is all that the cell runs is what the user asks about.
+        is_subject = statement is self._skeleton.body[-1] and not self.notes.compiled
+        if use is Use.SHOWING and is_subject and self._wrapper:
+            return Use.FUNCTION if self._wrapper.options.get("fullgraph") else use
+        return use
+
+    def _run_piece(
+        self,
+        statements: Sequence[ast.stmt],
+        position: Position,
+        function: FunctionType,
+        arguments: Sequence[object],
+    ) -> object:
         __tracebackhide__ = True
-        if number in self._ran_ahead:
-            self._ran_ahead.remove(number)
-            return True
-        # A loop over plain numbers should not pay for judging its statements.
-        values = self._namespace
-        self._scalar_only = all(
-            name not in values or type(values[name]) in _SCALARS for name in self._names[number]
-        )
-        members = [] if self._scalar_only else group_from(self._from(number), self._namespace)
-        if not members:
-            return False
-        body = [member.statement for member in members]
-        last = members[-1].number
-        shows = last == self._skeleton.final or last in self._skeleton.echoed
-        if shows:
-            assert isinstance(body[-1], ast.Expr)
-            body[-1] = returning(body[-1].value)
-        numbers = tuple(member.number for member in members)
-        self._compiled.update(numbers)
-        result = self._run(numbers, body, [part for m in members for part in m.verdict.made])
-        if shows:
-            (self.show if last == self._skeleton.final else self.echo)(result)
-        self._ran_ahead.update(numbers[1:])
-        return True
+        if self._wrapper is None:
+            return function(*arguments)
+        self.notes.compiled.update(statements)
+        return self._wrapper.compile(function, position)(*arguments)
 
-    def computes(self, number: int) -> bool:
-        if self._scalar_only:
-            return False
-        _, expression = self._skeleton.expressions[number]
-        verdict = self._judge(expression)
-        self._made = verdict.made
-        return verdict.role is Role.COMPUTED and not is_lone_call(expression, self._judge)
-
-    def value(self, number: int) -> object:
+    def _run_call(
+        self,
+        statement: ast.stmt,
+        call: ast.Call,
+        position: Position,
+        callee: Any,
+        /,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Any:
         __tracebackhide__ = True
-        statement, expression = self._skeleton.expressions[number]
-        self._compiled.add(statement)
-        return self._run(number, [returning(expression)], self._made)
-
-    def callee(self, number: int, function: Any) -> Any:
-        if self._capture is None or isinstance(function, type | ModuleType):
-            return function
-        use = use_of(function)
-        if use not in (Use.MODEL, Use.FUNCTION):
-            return function
-        return functools.partial(self._call, number, function, use)
-
-    def _call(self, number: int, function: Any, use: Use, /, *args: Any, **kwargs: Any) -> Any:
-        __tracebackhide__ = True
-        given_tensors = holds_tensor((*args, *kwargs.values()), depth=4)
-        if self._capture is None or not (
-            use is Use.MODEL or given_tensors or computes_unaided(function)
-        ):
-            return function(*args, **kwargs)
-        statement, call = self._skeleton.expressions[number]
-        self._compiled.add(statement)
-        sources = self._capture.recorder.sources
+        if self._wrapper is None or self._recorder is None:
+            return callee(*args, **kwargs)
+        self.notes.compiled.add(statement)
+        sources = self._recorder.sources
         extent = (call.col_offset, call.end_lineno, call.end_col_offset)
-        with sources.called_from(sources.location(self._filename, call.lineno, NAME, extent)):
-            return self._capture.compile(function)(*args, **kwargs)
-
-    def _from(self, first: int) -> Iterator[tuple[int, ast.stmt]]:
-        number: int | None = first
-        while number is not None:
-            yield number, self._skeleton.statements[number]
-            number = self._skeleton.following.get(number)
-
-    def _run(self, what: object, body: Sequence[ast.stmt], made: Sequence[ast.expr]) -> object:
-        __tracebackhide__ = True
-        assert self._capture
-        key = (what, *made)
-        if key not in self._functions:
-            makers = [compile(ast.Expression(part), self._filename, "eval") for part in made]
-            self._functions[key] = function_of(body, made, self._filename, self._namespace), makers
-        function, makers = self._functions[key]
-        arguments = [eval(maker, self._namespace) for maker in makers]
-        # Dynamo takes a global that does not exist yet for a builtin, even once it is assigned.
-        new = [name for name in names_assigned_by(body) if name not in self._namespace]
-        self._namespace.update(dict.fromkeys(new, _UNASSIGNED))
-        try:
-            return self._capture.compile(function)(*arguments)
-        finally:
-            for name in new:
-                if self._namespace.get(name) is _UNASSIGNED:
-                    del self._namespace[name]
+        with sources.called_from(
+            sources.location(self._filename, call.lineno, CELL_FUNCTION, extent)
+        ):
+            return self._wrapper.compile(callee, position)(*args, **kwargs)

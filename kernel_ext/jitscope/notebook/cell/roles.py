@@ -1,288 +1,276 @@
-"""Gives each expression of a cell a role, from the values that its names have right now."""
+"""Judges each expression of a cell, from the values that its names have right now."""
 
 import ast
 import builtins
-import enum
 from collections import ChainMap
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Iterable, Mapping
+from dataclasses import replace
+from types import ModuleType
 from typing import Any
 
+import numpy
 import torch
 
 from jitscope.capture import peek
-from jitscope.capture.peek import UNKNOWN, is_a, is_known
-from jitscope.notebook.cell.callables import Use, computes_unaided, holds_tensor, use_of
+from jitscope.capture.peek import ABSENT, UNKNOWN, is_a, is_known
+from jitscope.notebook.cell import vocabulary
+from jitscope.notebook.cell.callables import Use, use_of
+from jitscope.notebook.cell.calls import call_of, method_of
+from jitscope.notebook.cell.syntax import children, names_in
+from jitscope.notebook.cell.values import holds_tensor, is_plain, kind_of, takes_gradient
+from jitscope.notebook.cell.verdict import Parts, Role, Verdict, in_python, made, sealed, traced
 
+Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_METADATA = _words(
-    "shape dtype device ndim layout requires_grad is_leaf is_cuda grad_fn size dim numel stride "
-    "nelement element_size is_contiguous is_floating_point"
-)
-_LEAVES_THE_GRAPH = _words(
-    "item tolist numpy backward register_hook retain_grad data_ptr untyped_storage equal allclose "
-    "requires_grad_ share_memory_ pin_memory normal_ uniform_ random_ bernoulli_ exponential_ "
-    "zero_ append extend insert pop clear update remove sort_ setdefault"
-)
-_CONVERSIONS = _words(
-    "to type cpu cuda float double half bfloat16 long int bool clone detach contiguous values "
-    "items keys"
-)
-_SHAPING = _CONVERSIONS | _words(
-    "view reshape squeeze unsqueeze expand repeat t transpose permute flatten tril triu diag stack "
-    "cat requires_grad_ normal_ uniform_ fill_"
-)
-
-
-class Role(enum.IntEnum):
-    """When roles combine, the higher one wins."""
-
-    PLAIN = 0
-    """No tensor and no effect."""
-    HELD = 1
-    """Tensors that exist already."""
-    MADE = 2
-    """New data or objects, which must be made eagerly."""
-    COMPUTED = 3
-    EAGER = 4
-    """It has an effect or reads values. Inside a computation it stays, as the user's own break."""
-    BLOCKED = 5
-    """It cannot be moved into a compiled function."""
-
-
-@dataclass(frozen=True)
-class Verdict:
-    role: Role
-    tensor: bool = False
-    value: Any = UNKNOWN
-    made: tuple[ast.expr, ...] = ()
-    """The parts of a computation that make data, to be evaluated ahead of it."""
-    pending: bool = False
-    """It reads a name that an earlier statement of the same graph will assign."""
-
-
-_BLOCKED = Verdict(Role.BLOCKED)
+_CONTAINERS = (list, tuple, dict, range, torch.nn.ModuleList, torch.nn.Sequential)
+_PLAIN = Verdict(plain=True)
 
 
 class Judge:
-    def __init__(self, namespace: Mapping[str, Any], assigned: Mapping[str, Verdict]) -> None:
+    """Runs none of the user's code, and looks at each expression once."""
+
+    def __init__(self, namespace: Mapping[str, Any], varying: Collection[str]) -> None:
+        """`varying` are the variables that an enclosing loop assigns."""
+        self.verdicts: dict[ast.expr, Verdict] = {}
+        self.kinds: dict[str, Hashable] = {}
+        """Of the variables that the verdicts rest on."""
+        self.assigned: ChainMap[str, Verdict] = ChainMap()
+        """The variables that will have new values by the time that an expression runs."""
+        self.uses: dict[ast.expr, Use] = {}
+        """Of each call's callee, if it is known."""
         self._namespace = namespace
-        self._assigned = assigned
+        self._varying = varying
 
     def __call__(self, node: ast.expr) -> Verdict:
+        if node not in self.verdicts:
+            self.verdicts[node] = self._judge(node)
+        return self.verdicts[node]
+
+    def arithmetic(self, parts: Parts) -> Verdict:
+        tensors = [part for part in parts.values() if part.tensor]
+        if not tensors:
+            if not all(part.plain for part in parts.values()):
+                return in_python(parts)
+            return traced(parts, plain=True, escapes=any(p.escapes for p in parts.values()))
+        known = (part for part in parts.values() if is_known(part.value) and not part.plain)
+        if not all(is_a(part.value, torch.Tensor | numpy.number) for part in known):
+            return in_python(parts, tensor=True)  # Lists are joined, say.
+        if len(tensors) == 1 and tensors[0].fresh:
+            return made(Role.DATA, parts)
+        return traced(parts, computes=True, tensor=True)
+
+    def _judge(self, node: ast.expr) -> Verdict:
         match node:
             case ast.Constant(value):
-                return Verdict(Role.PLAIN, value=value)
+                return Verdict(plain=True, value=value)
             case ast.Name(name):
                 return self._name(name)
-            case ast.Attribute(owner, name):
-                return self._attribute(self(owner), name, owner)
+            case ast.Attribute():
+                return self._attribute(node)
             case ast.Subscript():
                 return self._subscript(node)
             case ast.Call():
                 return self._call(node)
-            case ast.Compare(ops=[ast.Is() | ast.IsNot() | ast.In() | ast.NotIn()]):
-                return self._collection(_operands(node))
-            case ast.BinOp() | ast.Compare() | ast.UnaryOp(ast.USub() | ast.UAdd() | ast.Invert()):
-                return self._arithmetic(_operands(node))
-            case ast.IfExp() | ast.BoolOp():
-                return _conditional(self._collection(_operands(node)))
-            case ast.ListComp() | ast.DictComp() | ast.GeneratorExp():
-                return _conditional(self._comprehension(node))
+            case ast.Compare(ops=[ast.Is() | ast.IsNot()]):
+                return traced(self._all(children(node)), plain=True, gradient=False)
+            case ast.Compare(
+                ops=[ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE() | ast.Eq() | ast.NotEq()]
+            ):
+                verdict = self.arithmetic(self._all(children(node)))
+                return replace(verdict, gradient=False, results=0, feeds=frozenset())
+            case ast.BinOp() | ast.UnaryOp(ast.USub() | ast.UAdd() | ast.Invert()):
+                return self.arithmetic(self._all(children(node)))
+            case ast.IfExp() | ast.BoolOp() | ast.UnaryOp():
+                return self._conditional(self._all(children(node)))
+            case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
+                return self._comprehension(node)
             case ast.Lambda():
-                return Verdict(Role.PLAIN)
-            case ast.Tuple() | ast.List() | ast.Dict() | ast.Starred() | ast.Slice():
-                return self._collection(_operands(node))
-            case ast.Await() | ast.NamedExpr() | ast.Yield() | ast.YieldFrom():
-                return _BLOCKED
-        return _combine(Role.EAGER, False, self._judge_all(_operands(node)))
+                return Verdict(lazy=True, pending=frozenset(names_in(node) & self.assigned.keys()))
+            case ast.Tuple() | ast.List() | ast.Dict() | ast.Slice():
+                return self._collection(node)
+        return in_python(self._all(children(node)))
 
-    def _judge_all(self, nodes: Iterable[ast.expr]) -> dict[ast.expr, Verdict]:
+    def _all(self, nodes: Iterable[ast.expr]) -> dict[ast.expr, Verdict]:
         return {node: self(node) for node in nodes}
 
     def _name(self, name: str) -> Verdict:
-        if name in self._assigned:
-            return self._assigned[name]
-        value = self._namespace.get(name, vars(builtins).get(name, UNKNOWN))
-        return _of_value(value) if is_known(value) else _BLOCKED
+        if name in self.assigned:
+            return self.assigned[name]
+        value = self._namespace.get(name, ABSENT)
+        self.kinds[name] = kind_of(value)
+        value = vars(builtins).get(name, ABSENT) if value is ABSENT else value
+        return _of_value(value) if is_known(value) else in_python({})
 
-    def _attribute(self, owner: Verdict, name: str, node: ast.expr) -> Verdict:
-        if name == "grad" and owner.pending:
-            return _BLOCKED  # Dynamo loses the gradient of a tensor that the graph has updated.
-        if name in _METADATA and owner.tensor and owner.role is Role.HELD:
-            return Verdict(Role.PLAIN, made=owner.made, pending=owner.pending)
+    def _attribute(self, node: ast.Attribute) -> Verdict:
+        parts, name = self._all([node.value]), node.attr
+        owner = parts[node.value]
         if is_known(owner.value) and not is_a(owner.value, torch.Tensor):
             value = peek.attribute(owner.value, name)
-            if value is not UNKNOWN:
-                return _of_value(value, owner.pending) if is_known(value) else _BLOCKED
-            return _combine(Role.MADE, owner.tensor, {node: owner})
-        return _combine(owner.role, owner.tensor, {node: owner})
+            return _read(value, parts) if is_known(value) else in_python(parts, tensor=owner.tensor)
+        if not owner.tensor:
+            return in_python(parts)
+        if name in vocabulary.METADATA:
+            return traced(parts, plain=True, iterable=True, gradient=False)
+        # Dynamo loses the gradient of a tensor that the graph has updated, and a write through
+        # `data` must stay hidden from autograd.
+        if name in ("data", "grad_fn") or (name == "grad" and (owner.pending or owner.computes)):
+            return in_python(parts, tensor=name != "grad_fn", gradient=False)
+        if owner.fresh:
+            return made(Role.DATA, parts)
+        return traced(parts, tensor=True, gradient=owner.gradient and name != "grad")
 
     def _subscript(self, node: ast.Subscript) -> Verdict:
-        parts = self._judge_all([node.value, node.slice])
+        parts = self._all([node.value, node.slice])
         container, key = parts.values()
         value = peek.item(container.value, key.value)
         if is_known(value):
-            return _of_value(value, container.pending or key.pending)
-        if container.tensor and key.tensor:
-            return _combine(Role.COMPUTED, True, parts)
-        opaque = is_known(container.value) and not container.tensor
-        if opaque and not is_a(container.value, list | tuple | dict | str):
-            return _combine(Role.MADE, False, parts)  # A dataset, say.
-        return _combine(max(container.role, min(key.role, Role.HELD)), container.tensor, parts)
+            verdict = _read(value, parts)
+            # Dynamo would compile once for each key.
+            varies = not verdict.plain and any(n in self._varying for n in names_in(node.slice))
+            return _as_operand(verdict) if varies else verdict
+        is_indexable = container.tensor or container.plain or is_a(container.value, list | tuple)
+        is_foreign = is_known(key.value) and not (key.plain or key.tensor)
+        if value is ABSENT or not is_indexable or is_foreign:
+            return in_python(parts, tensor=container.tensor)
+        if container.fresh and not key.tensor:
+            return made(Role.DATA, parts)
+        return traced(
+            parts,
+            computes=container.tensor and key.tensor,
+            tensor=container.tensor,
+            plain=container.plain,
+            iterable=container.iterable,
+            gradient=container.gradient,
+        )
 
-    def _collection(self, nodes: Iterable[ast.expr]) -> Verdict:
-        parts = self._judge_all(nodes)
-        role = max((part.role for part in parts.values()), default=Role.PLAIN)
-        if role is Role.MADE and any(part.role is Role.HELD for part in parts.values()):
-            role = Role.HELD
-        return _combine(role, any(part.tensor for part in parts.values()), parts)
+    def _collection(self, node: ast.expr) -> Verdict:
+        parts = self._all(children(node))
+        items = parts.values()
+        tensors = [item for item in items if item.tensor]
+        if tensors and all(item.fresh for item in tensors):
+            return made(Role.DATA, parts)
+        has_escape = any(item.escapes for item in items)
+        if not self._unpacks_quietly(node) or (has_escape and tensors):
+            return in_python(parts, tensor=bool(tensors))
+        plain = all(item.plain for item in items)
+        return traced(parts, tensor=bool(tensors), plain=plain, iterable=True, escapes=has_escape)
 
-    def _arithmetic(self, nodes: Iterable[ast.expr]) -> Verdict:
-        parts = self._judge_all(nodes)
-        tensors = [part for part in parts.values() if part.tensor]
-        if not tensors:
-            return _combine(max(part.role for part in parts.values()), False, parts)
-        if any(is_a(part.value, list | tuple) for part in tensors):
-            return _combine(Role.EAGER, True, parts)
-        scales_new_data = len(tensors) == 1 and tensors[0].role is Role.MADE
-        return _combine(Role.MADE if scales_new_data else Role.COMPUTED, True, parts)
+    def _unpacks_quietly(self, node: ast.expr) -> bool:
+        """Going through an iterator for `*items` is an effect."""
+        unpacked = [n.value for n in ast.iter_child_nodes(node) if isinstance(n, ast.Starred)]
+        if isinstance(node, ast.Call):
+            unpacked += [keyword.value for keyword in node.keywords if keyword.arg is None]
+        elif isinstance(node, ast.Dict):
+            unpacked += [v for key, v in zip(node.keys, node.values, strict=True) if key is None]
+        return all(_is_quiet(self(each)) for each in unpacked)
 
-    def _comprehension(self, node: ast.ListComp | ast.DictComp | ast.GeneratorExp) -> Verdict:
-        bound: dict[str, Verdict] = {}
-        inner = Judge(self._namespace, ChainMap(bound, dict(self._assigned)))
+    def _conditional(self, parts: Parts) -> Verdict:
+        items = parts.values()
+        if not all(item.plain or item.tensor for item in items):
+            return in_python(parts)
+        tensor, plain = any(item.tensor for item in items), all(item.plain for item in items)
+        verdict = traced(parts, tensor=tensor, plain=plain, escapes=any(i.escapes for i in items))
+        return sealed(replace(verdict, results=min(verdict.results, 1)), parts)
+
+    def _comprehension(self, node: Comprehension) -> Verdict:
         parts: dict[ast.expr, Verdict] = {}
+        self.assigned = self.assigned.new_child()
         for loop in node.generators:
-            parts[loop.iter] = source = inner(loop.iter)
-            first = peek.item(source.value, 0) if isinstance(loop.target, ast.Name) else UNKNOWN
-            element = Verdict(Role.HELD if source.tensor else Role.PLAIN, source.tensor)
-            bound.update(
-                dict.fromkeys(
-                    names_in(loop.target), _of_value(first) if is_known(first) else element
-                )
-            )
-            parts |= inner._judge_all(loop.ifs)
-        results = inner._judge_all(
+            parts[loop.iter] = self(loop.iter)
+            self._bind(loop.target, loop.iter)
+            parts |= self._all(loop.ifs)
+        results = self._all(
             [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
         )
+        self.assigned = self.assigned.parents
         parts |= results
-        if any(loop.is_async for loop in node.generators):
-            return _BLOCKED
-        role = max(part.role for part in parts.values())
-        return _combine(role, any(part.tensor for part in results.values()), parts)
+        items = results.values()
+        tensor = any(item.tensor for item in items)
+        is_quiet = all(_is_quiet(self(loop.iter)) and not loop.is_async for loop in node.generators)
+        if not is_quiet or any(item.escapes or item.fresh for item in items):
+            return in_python(parts, tensor=tensor, fresh=all(item.fresh for item in items))
+        verdict = traced(
+            parts,
+            tensor=tensor,
+            plain=all(item.plain for item in items),
+            iterable=True,
+            lazy=isinstance(node, ast.GeneratorExp),
+        )
+        return sealed(replace(verdict, results=2 * verdict.results), parts)
+
+    def _bind(self, target: ast.expr, source: ast.expr) -> None:
+        """Give a comprehension's variables the verdict on the first item."""
+        match target, source:
+            case ast.Tuple(items), ast.Call(ast.Name("zip"), given) if len(items) == len(given):
+                for item, each in zip(items, given, strict=True):
+                    self._bind(item, each.value if isinstance(each, ast.Starred) else each)
+                return
+            case ast.Tuple([count, item]), ast.Call(ast.Name("enumerate"), [each, *_]):
+                self.assigned.update(dict.fromkeys(names_in(count), _PLAIN))
+                self._bind(item, each)
+                return
+        whole = self(source)
+        first = peek.item(whole.value, 0) if isinstance(target, ast.Name) else UNKNOWN
+        like = Verdict(tensor=whole.tensor, plain=whole.plain, gradient=whole.gradient)
+        item_verdict = _of_value(first) if is_known(first) else like
+        self.assigned.update(dict.fromkeys(names_in(target), item_verdict))
 
     def _call(self, node: ast.Call) -> Verdict:
-        parts = self._judge_all([*node.args, *(keyword.value for keyword in node.keywords)])
-        if isinstance(node.func, ast.Attribute):
-            receiver = self(node.func.value)
-            name = node.func.attr
-            is_model = is_a(receiver.value, torch.nn.Module)
-            if receiver.tensor and not is_model:
-                return _method(name, receiver, {node.func.value: receiver, **parts})
-            if is_model and name in ("parameters", "buffers"):
-                return Verdict(Role.HELD, True)
-            callee = self._attribute(receiver, name, node.func.value)
-        else:
-            callee = self(node.func)
-        if not is_known(callee.value):
-            # Whatever it turns out to be, it is judged again once it has been evaluated.
-            idle = not any(part.tensor for part in parts.values())
-            return _combine(Role.MADE if idle else Role.EAGER, False, {node.func: callee, **parts})
-        return _call_of(callee, parts)
+        function = node.func
+        owner = function.value if isinstance(function, ast.Attribute) else None
+        receiver = None if owner is None else self(owner)
+        given = self._all(children(node)[1:])
+        is_quiet = self._unpacks_quietly(node)
+        if owner and receiver and isinstance(function, ast.Attribute):
+            name, parts = function.attr, {owner: receiver, **given}
+            is_tensor = not is_known(receiver.value) or is_a(receiver.value, torch.Tensor)
+            if receiver.tensor and is_tensor:
+                if is_known(receiver.value) or hasattr(torch.Tensor, name):
+                    self.uses[node] = Use.OPERATOR
+                return method_of(node, name, receiver, parts) if is_quiet else in_python(parts)
+            lists = ("parameters", "buffers") if is_a(receiver.value, torch.nn.Module) else ()
+            if name in (("values", "items", "keys") if type(receiver.value) is dict else lists):
+                self.uses[node] = Use.COLLECTING
+                tensor, gradient = bool(lists) or receiver.tensor, takes_gradient(receiver.value)
+                return traced(parts, tensor=tensor, iterable=True, lazy=True, gradient=gradient)
+        callee = self(function)
+        is_fixed = receiver is not None and is_a(receiver.value, ModuleType)
+        is_fixed |= isinstance(function, ast.Name) and self.kinds.get(function.id) == kind_of(
+            ABSENT
+        )
+        parts = given if is_fixed and is_known(callee.value) else {function: callee, **given}
+        use = callee.use or (use_of(callee.value) if is_known(callee.value) else None)
+        if use is None:
+            return in_python(parts)
+        self.uses[node] = use
+        return call_of(node, use, callee, given, parts) if is_quiet else in_python(parts)
 
 
-def _call_of(callee: Verdict, parts: dict[ast.expr, Verdict]) -> Verdict:
-    tensors = [part for part in parts.values() if part.tensor]
-    highest = max((part.role for part in parts.values()), default=Role.PLAIN)
-    name = peek.attribute(callee.value, "__name__")
-    match use_of(callee.value):
-        case Use.COMPILED:
-            return _BLOCKED
-        case Use.MODEL:
-            role, tensor = Role.COMPUTED, True
-        case Use.FUNCTION if tensors or computes_unaided(callee.value):
-            role, tensor = Role.COMPUTED, True
-        case Use.FUNCTION if highest >= Role.MADE:
-            role, tensor = Role.EAGER, False  # Its arguments may turn out to be tensors.
-        case Use.OPERATOR if not tensors and name in ("sum", "abs", "pow"):
-            role, tensor = highest, False
-        case Use.OPERATOR if tensors:
-            new = all(part.role is Role.MADE for part in tensors) and name in _SHAPING
-            blank = (
-                str(name).endswith("_like") and highest < Role.COMPUTED and not tensors[0].pending
-            )
-            role, tensor = Role.MADE if new or blank else Role.COMPUTED, True
-        case Use.OPERATOR | Use.FACTORY:
-            role, tensor = Role.MADE, True
-        case Use.GENERATOR if tensors:
-            role, tensor = Role.EAGER, True  # It computes only where something consumes it.
-        case Use.COLLECTING if name in ("list", "tuple") and highest is Role.EAGER and tensors:
-            role, tensor = Role.COMPUTED, True
-        case Use.COLLECTING:
-            role, tensor = highest, bool(tensors)
-        case Use.PURE:
-            role, tensor = Role.PLAIN if highest <= Role.HELD else Role.EAGER, False
-        case _:
-            role, tensor = Role.EAGER if tensors else Role.MADE, False
-    found = _combine(role, tensor, parts)
+def _of_value(value: object) -> Verdict:
+    if is_a(value, numpy.number):  # It enters a graph as the Python number that torch takes it for.
+        return in_python({}, value=value)
+    tensor = holds_tensor(value)
     return Verdict(
-        found.role, found.tensor, made=found.made, pending=found.pending or callee.pending
+        value=value,
+        tensor=tensor,
+        plain=is_plain(value),
+        iterable=tensor or is_a(value, _CONTAINERS),
+        gradient=tensor and takes_gradient(value),
     )
 
 
-def _method(name: str, receiver: Verdict, parts: dict[ast.expr, Verdict]) -> Verdict:
-    if (
-        not hasattr(torch.Tensor, name)
-        and (receiver.pending or is_a(receiver.value, torch.Tensor))
-        and name not in _CONVERSIONS
-    ):
-        return _BLOCKED  # Likely a typo, which Dynamo would raise on the wrong line.
-    if receiver.role is Role.MADE and name in _SHAPING:
-        return _combine(Role.MADE, True, parts)
-    if name in _LEAVES_THE_GRAPH or (
-        is_a(receiver.value, list | tuple | dict) and name not in _CONVERSIONS
-    ):
-        return _combine(Role.EAGER, False, parts)
-    if name in _METADATA:
-        return _combine(Role.PLAIN if receiver.role is Role.HELD else Role.EAGER, False, parts)
-    return _combine(receiver.role if name in _CONVERSIONS else Role.COMPUTED, True, parts)
+def _read(value: object, parts: Parts) -> Verdict:
+    """For a value that is got out of its parts with no effect."""
+    found = _of_value(value)
+    known = {name: getattr(found, name) for name in ("tensor", "plain", "iterable", "gradient")}
+    verdict = traced(parts, value=value, **known)
+    return _as_operand(verdict) if found.role is Role.PYTHON else verdict
 
 
-def _of_value(value: object, pending: bool = False) -> Verdict:
-    tensor = holds_tensor(value)
-    return Verdict(Role.HELD if tensor else Role.PLAIN, tensor, value, pending=pending)
+def _as_operand(verdict: Verdict) -> Verdict:
+    return replace(verdict, role=Role.PYTHON, parts=(), obstacle=None, draw=None, computes=False)
 
 
-def _combine(role: Role, tensor: bool, parts: Mapping[ast.expr, Verdict]) -> Verdict:
-    if any(part.role is Role.BLOCKED for part in parts.values()):
-        return _BLOCKED
-    made: list[ast.expr] = []
-    for node, part in parts.items():
-        if part.role is not Role.MADE or isinstance(node, ast.Slice):
-            made += part.made
-        else:
-            made.append(node.value if isinstance(node, ast.Starred) else node)
-    pending = any(part.pending for part in parts.values())
-    return Verdict(role, tensor, made=tuple(made), pending=pending)
-
-
-def _conditional(verdict: Verdict) -> Verdict:
-    """Data that is made only sometimes, or once per item, cannot be made ahead."""
-    if verdict.made and verdict.role is not Role.MADE:
-        return _BLOCKED
-    return Verdict(verdict.role, verdict.tensor, pending=verdict.pending)
-
-
-def _operands(node: ast.expr) -> list[ast.expr]:
-    if isinstance(node, ast.Dict):
-        pairs = zip(node.keys, node.values, strict=True)
-        return [part for pair in pairs for part in pair if part is not None]
-    return [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
-
-
-def names_in(node: ast.AST) -> list[str]:
-    return [each.id for each in ast.walk(node) if isinstance(each, ast.Name)]
+def _is_quiet(verdict: Verdict) -> bool:
+    is_sequence = verdict.iterable or verdict.tensor or verdict.plain
+    return is_sequence and verdict.role is not Role.PYTHON

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import inspect
 import linecache
 import textwrap
 from collections.abc import Iterator, Mapping
@@ -16,6 +17,7 @@ from jitscope.capture.timing import cudagraphs
 from jitscope.notebook.cell.director import Director
 from jitscope.notebook.cell.own_compile import has_own_compile
 from jitscope.notebook.cell.skeleton import build_skeleton
+from jitscope.notebook.cell.syntax import room_for_nesting
 from jitscope.report.findings import Finding
 
 _NO_CUDA_GRAPHS = Finding(
@@ -51,26 +53,57 @@ class CellRun:
             # Tracebacks parse these lines, so the magic's own is shown as a comment.
             linecache.cache[self._filename][2][0] = f"# {header}\n"  # type: ignore[misc]
         tree = shell.transform_ast(shell.compile.ast_parse(python, filename=self._filename))
-        self._own_compile = has_own_compile(tree, self._namespace)
+        with room_for_nesting():
+            self._own_compile = has_own_compile(tree, self._namespace)
         self._wraps = not capture.options.watch and not self._own_compile
         shows = shell.ast_node_interactivity if header else "last_expr"
         if DisplayHook.semicolon_at_end_of_expression(python):  # type: ignore[no-untyped-call]
             shows = "none"
         self._hides_value = shows == "none"
-        skeleton = build_skeleton(tree, wrap=self._wraps, interactivity=shows)
-        self._director = Director(skeleton, capture, self._filename, self._namespace)
-        with shell.compile.extra_flags(ast.PyCF_ALLOW_TOP_LEVEL_AWAIT):
-            code = shell.compile(skeleton.tree, self._filename, "exec")
-        self.code: CodeType = skeleton.bind(code, self._director)
+        self._shell = shell
+        self._director = Director(
+            build_skeleton(tree, shows),
+            capture.recorder if self._wraps else None,
+            self._compile,
+            self._filename,
+            (self._namespace, self._local_namespace),
+        )
+        self._codes: list[CodeType] = []
+        self._syntax_error: SyntaxError | None = None
+        try:
+            with room_for_nesting():
+                self._codes.extend(self._director.codes())
+        except SyntaxError as error:  # Such as a stray `return`. IPython runs the lines before it.
+            self._syntax_error = error
 
-    def start(self) -> Any:
-        """Run the cell. If it has a top-level `await`, this gives a coroutine that runs it."""
+    @property
+    def awaits(self) -> bool:
+        return any(code.co_flags & inspect.CO_COROUTINE for code in self._codes)
+
+    def run(self) -> None:
         __tracebackhide__ = True
-        return eval(self.code, self._namespace, self._local_namespace)
+        for code in self._codes:
+            exec(code, self._namespace, self._local_namespace)
+        if self._syntax_error:
+            raise self._syntax_error
+
+    async def run_awaiting(self) -> None:
+        __tracebackhide__ = True
+        for code in self._codes:
+            if pending := eval(code, self._namespace, self._local_namespace):
+                await pending
+        if self._syntax_error:
+            raise self._syntax_error
 
     def take_value(self) -> object:
-        value, self._director.shown = self._director.shown, None
+        display = self._director.display
+        value, display.shown = display.shown, None
         return None if self._hides_value else value
+
+    def _compile(self, statement: ast.stmt) -> CodeType:
+        compiler = self._shell.compile
+        with compiler.extra_flags(ast.PyCF_ALLOW_TOP_LEVEL_AWAIT):
+            return compiler(ast.Module([statement], []), self._filename, "exec")  # type: ignore[no-any-return]
 
     @contextlib.contextmanager
     def captured(self) -> Iterator[None]:
@@ -84,8 +117,10 @@ class CellRun:
                 yield
             finally:
                 self._director.close()
+                notes = self._director.notes
                 if self._wraps:
-                    recorder.add("regions", *self._director.regions(self._name))
+                    recorder.add("regions", *notes.regions(self._name))
+                recorder.add("findings", *notes.findings(self._name, self._text.split("\n")))
                 recorder.add("findings", *self._findings())
                 if bypassed:
                     recorder.add("findings", _NO_CUDA_GRAPHS)

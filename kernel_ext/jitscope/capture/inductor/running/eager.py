@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 _SEED_RANGE = 2**63
+_BASE_TYPES = (torch.Tensor, torch.nn.Parameter)
 
 
 class EagerGraph:
@@ -28,8 +29,18 @@ class EagerGraph:
         interpreter = _Interpreter(self._root, graph=self._graph)
         interpreter.fetch_attr = self._attributes.__getitem__
         # Generated code is invisible to autograd: AOTAutograd's wrapper does that bookkeeping.
-        with torch.no_grad(), torch._C._AutoDispatchBelowADInplaceOrView():
-            return interpreter.run(*inputs)
+        # It also reads a subclass's memory as that of any tensor.
+        with (
+            torch.no_grad(),
+            torch._C._AutoDispatchBelowADInplaceOrView(),
+            torch._C.DisableTorchFunctionSubclass(),
+        ):
+            return interpreter.run(*map(_without_subclass, inputs))
+
+
+def _without_subclass(value: Any) -> Any:
+    is_subclass = isinstance(value, torch.Tensor) and type(value) not in _BASE_TYPES
+    return value.as_subclass(torch.Tensor) if is_subclass else value
 
 
 class _Interpreter(torch.fx.Interpreter):  # type: ignore[misc]

@@ -1,0 +1,88 @@
+"""A compiled graph is one autograd node where eager mode has many. This keeps that from showing."""
+
+import functools
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from jitscope.capture.wrapping.graph_facts import Gradients, Output, memory_of
+from jitscope.capture.wrapping.outlook import Outlook
+
+
+def why_one_node_would_show(facts: Gradients, outlook: Outlook, inputs: Sequence[Any]) -> str:
+    """What `torch.compile` would do differently from eager mode, or nothing."""
+    named = {output.name for output in facts.outputs if output.name in outlook.assigned}
+    others = {*outlook.assigned, *facts.stored_in, *(each.name for each in facts.outputs)} - named
+    others |= set(outlook.mentioned if facts.stores_in_arguments else ())
+    whole = outlook.use_of(named | others, returned=True)
+    if whole.is_idle:
+        return ""
+    if whole.twice:
+        return "its gradient is differentiated again, which `torch.compile` does not support"
+    uses = {name: outlook.use_of({name}, returned=False) for name in named}
+    rest = outlook.use_of(others, returned=True)
+    own = {output: uses.get(output.name, rest) for output in facts.outputs}
+    live = [output for output, use in own.items() if output.differentiable and not use.is_idle]
+    if len(live) > 1 and any(output.is_inner and own[output].observed for output in live):
+        return "the gradient at an inner result is read, and a compiled backward passes it by"
+    if whole.again and (len(live) > 1 or whole.selective or not facts.saves_tensors):
+        return "two backward passes go through it, and the first would free all of a compiled graph"
+    if whole.among_others and len({each.reaches & facts.computed_inputs for each in live}) > 1:
+        return "a compiled backward from one of its results would also run that of the others"
+    changed = set(map(memory_of, whole.changed))
+    if any(isinstance(each, torch.Tensor) and memory_of(each) in changed for each in inputs) or any(
+        output.is_needed and (use.results_changed or (whole.results_changed and use.is_idle))
+        for output, use in own.items()
+    ):
+        return (
+            "a tensor is changed in place before the backward pass, and a compiled graph saves "
+            "other tensors than eager mode does"
+        )
+    return ""
+
+
+def has_partial_outputs(facts: Gradients) -> bool:
+    """Whether a backward pass from only some outputs leaves out inputs in eager mode."""
+    return len({output.reaches for output in facts.outputs if output.differentiable}) > 1
+
+
+def keep_gradients_absent(facts: Gradients, inputs: Sequence[Any], results: Sequence[Any]) -> None:
+    """A compiled backward gives zeros where eager mode gives no gradient, and optimizers care."""
+    node, slots = None, {}
+    for output in facts.outputs:
+        made_by = results[output.place].grad_fn if output.differentiable else None
+        if type(made_by).__name__ == "CompiledFunctionBackward" and node in (None, made_by):
+            node = made_by
+            slots[results[output.place].output_nr] = output
+    if node is not None:
+        edges = node.next_functions
+        # The tensors themselves must not be kept alive, so each is known by its edge or identity.
+        keys = [
+            (id(each.grad_fn), each.output_nr) if each.grad_fn else (id(each), 0)
+            for each in inputs
+            if isinstance(each, torch.Tensor)
+        ]
+        places = [n for n, each in enumerate(inputs) if isinstance(each, torch.Tensor)]
+        node.register_hook(functools.partial(_without_zeros, slots, edges, keys, places))
+
+
+def _without_zeros(
+    slots: dict[int, Output],
+    edges: Sequence[tuple[Any, int]],
+    keys: list[tuple[int, int]],
+    places: list[int],
+    gradients: Sequence[Any],
+    arrived: Sequence[Any],
+) -> tuple[Any, ...] | None:
+    sources = [slots.get(slot) for slot, gradient in enumerate(arrived) if gradient is not None]
+    reached = functools.reduce(operator.or_, (each.reaches if each else -1 for each in sources), 0)
+    missed = {key for key, place in zip(keys, places, strict=True) if not reached >> place & 1}
+    missed -= {key for key, place in zip(keys, places, strict=True) if reached >> place & 1}
+    kept = []
+    for (node, slot), gradient in zip(edges, gradients, strict=True):
+        is_missed = gradient is not None and (id(getattr(node, "variable", node)), slot) in missed
+        # A gradient with any substance stays, whatever the fake tensors said.
+        kept.append(None if is_missed and not gradient.nan_to_num().any() else gradient)
+    return tuple(kept)

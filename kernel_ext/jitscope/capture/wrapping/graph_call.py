@@ -1,0 +1,98 @@
+"""Stands between Dynamo's rewritten code and a wrapped call's compiled graph."""
+
+import functools
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from jitscope.capture.wrapping import autograd, failures, graph_facts
+from jitscope.capture.wrapping.outlook import Outlook
+
+Graph = Callable[..., Sequence[Any]]
+
+
+class CurrentCall(threading.local):
+    depth = 0
+    outlook: Outlook | None = None
+    compile_error: Exception | None = None
+
+
+def uncompiled(module: Any) -> Graph:
+    """The graph, operator by operator. Taken before a backend sees it, which may change it."""
+    from torch.fx._lazy_graph_module import _LazyGraphModule
+
+    _LazyGraphModule.force_recompile(module)
+    return functools.partial(type(module).forward, module)
+
+
+class GraphCall:
+    def __init__(self, current: CurrentCall, module: Any, side_effects: Any) -> None:
+        self._current = current
+        self._compiled = self._eager = uncompiled(module)
+        self._module = module
+        self._written = graph_facts.written_inputs(module)
+        self._may_refuse = graph_facts.may_refuse_data(module)
+        self._gradients = graph_facts.gradients_of(module, side_effects)
+        self._is_partial = bool(self._gradients and autograd.has_partial_outputs(self._gradients))
+        self._choices: dict[Outlook | None, Graph] = {}
+
+    def use(self, compiled: Graph) -> None:
+        self._compiled = compiled
+        if compiled is self._module or getattr(compiled, "__self__", None) is self._module:
+            self._gradients = None  # The eager backend leaves autograd as it is.
+
+    def run(self, *inputs: Any) -> Sequence[Any]:
+        __tracebackhide__ = True
+        outlook = self._current.outlook
+        graph = self._choices.get(outlook) or self._choose(outlook, inputs)
+        backup = self._backup(inputs) if self._written else None
+        grad_enabled = torch.is_grad_enabled()
+        try:
+            results = graph(*inputs)
+        except Exception as error:
+            if self._written and backup is None:
+                raise
+            failure = error
+        else:
+            if self._is_partial and self._gradients:
+                autograd.keep_gradients_absent(self._gradients, inputs, results)
+            return results
+
+        def take_back() -> None:
+            torch.set_grad_enabled(grad_enabled)
+            if backup:
+                backup.restore()
+
+        take_back()
+        refusal = self._refusal(inputs)
+        take_back()
+        if refusal:  # Otherwise the fault is the compiler's.
+            failures.run_frame_as_python()
+        raise refusal or failure
+
+    def _choose(self, outlook: Outlook | None, inputs: Sequence[Any]) -> Graph:
+        self._choices[outlook] = self._compiled
+        if outlook and self._gradients:
+            reason = autograd.why_one_node_would_show(self._gradients, outlook, inputs)
+            if reason:
+                outlook.ran_uncompiled(reason)
+                self._choices[outlook] = self._eager
+        return self._choices[outlook]
+
+    def _backup(self, inputs: Sequence[Any]) -> failures.Backup | None:
+        if not self._may_refuse:
+            return None
+        tensors = [inputs[place] for place in self._written]
+        fits = sum(each.nbytes for each in tensors) <= failures.MAX_BACKUP_BYTES
+        return failures.Backup(tensors) if fits else None
+
+    def _refusal(self, inputs: Sequence[Any]) -> Exception | None:
+        """What the graph raises when it runs operator by operator."""
+        detached = (each.detach() if isinstance(each, torch.Tensor) else each for each in inputs)
+        try:
+            self._eager(*detached)
+        except Exception as error:
+            return error
+        return None

@@ -1,0 +1,221 @@
+"""`torch.compile` for code that jitscope wraps: isolated, and failing as plain Python does."""
+
+import contextlib
+import functools
+import weakref
+from collections.abc import Callable, Hashable, Mapping
+from types import CodeType, FunctionType, MethodType
+from typing import Any
+
+import torch
+from torch.autograd import forward_ad
+
+from jitscope.capture import stacks
+from jitscope.capture.hooks import Hooks
+from jitscope.capture.isolation import Isolation
+from jitscope.capture.naming import qualified_name
+from jitscope.capture.paths import CALLER_FILE, CELL_FUNCTION
+from jitscope.capture.probe import Probe
+from jitscope.capture.recorder import Recorder
+from jitscope.capture.targets import entry_function
+from jitscope.capture.wrapping.failures import Handled
+from jitscope.capture.wrapping.graph_call import CurrentCall, GraphCall
+from jitscope.capture.wrapping.indices import index_check
+from jitscope.capture.wrapping.outlook import Outlook
+
+Compiled = Callable[..., Any]
+
+_FORWARD_MODE = "forward-mode differentiation is on, and a compiled graph would drop the tangents"
+
+
+class Wrapper:
+    def __init__(self, recorder: Recorder) -> None:
+        self.options: Mapping[str, Any] = {}
+        """What goes to `torch.compile`."""
+        self._isolation = recorder.shared(Isolation)
+        self._current = CurrentCall()
+        self._codes: dict[Hashable, tuple[CodeType, CodeType]] = {}
+        self._functions: weakref.WeakKeyDictionary[Any, Compiled] = weakref.WeakKeyDictionary()
+        self._callers: dict[Hashable, Compiled] = {}
+
+    def install(self, hooks: Hooks) -> None:
+        from torch._dynamo import convert_frame
+        from torch._dynamo.output_graph import OutputGraph
+        from torch._dynamo.symbolic_convert import InstructionTranslatorBase
+        from torch._inductor import compile_fx
+
+        self._hooks = hooks
+        for held in (self._codes, self._functions, self._callers):
+            hooks.on_close(held.clear)
+        hooks.replace(convert_frame, "_compile", self._compile_frame)
+        hooks.replace(OutputGraph, "call_user_compiler", self._compile_graph)
+        hooks.replace(compile_fx, "_compile_fx_inner", self._generate_code)
+        hooks.replace(InstructionTranslatorBase, "load_builtin", _load_new_global)
+
+    def compile(self, target: Any, outlook: Outlook | None = None) -> Compiled:
+        """Cheap enough to call on every step of a loop, also for a target that is made anew."""
+        entry = entry_function(target)
+        bound: tuple[object, ...]
+        if entry is None:
+            compiled, bound = self._caller_of(target, outlook), (target,)
+        elif isinstance(entry, MethodType):
+            compiled, bound = self._copy_of(entry.__func__), (entry.__self__,)
+        else:
+            compiled, bound = self._copy_of(entry), ()
+        return functools.partial(self._call, target, outlook, compiled, bound)
+
+    def _copy_of(self, function: Any) -> Compiled:
+        """Dynamo's state lives on a code object, so ours is a copy. Closures of one share it."""
+        if (compiled := self._functions.get(function)) is None:
+            code = function.__code__
+            key = (id(code), id(function.__globals__), function.__qualname__)
+            if key not in self._codes:
+                # A decorator's wrapper takes the name of what it wraps, by which the user knows it.
+                own = code.replace(co_name=function.__name__, co_qualname=function.__qualname__)
+                self._codes[key] = code, own
+            own = self._codes[key][1]
+            copy = FunctionType(
+                own, function.__globals__, own.co_name, function.__defaults__, function.__closure__
+            )
+            copy.__kwdefaults__ = function.__kwdefaults__
+            compiled = self._functions[function] = torch.compile(copy, **self.options)
+        return compiled
+
+    def _caller_of(self, target: Any, place: Hashable) -> Compiled:
+        """For a target with no frame of its own. Like ones at one place share their compiles."""
+        itself = (id(target), type(target))
+        if itself not in self._callers:
+            name = qualified_name(target)
+            alike = (place or id(target), name)
+            if alike not in self._callers:
+                code = _call.__code__.replace(
+                    co_filename=CALLER_FILE, co_name=name, co_qualname=name
+                )
+                self._callers[alike] = torch.compile(FunctionType(code, globals()), **self.options)
+            self._callers[itself] = self._callers[alike]
+        return self._callers[itself]
+
+    def _call(
+        self,
+        target: Any,
+        outlook: Outlook | None,
+        compiled: Compiled,
+        bound: tuple[object, ...],
+        /,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Any:
+        __tracebackhide__ = True
+        if outlook and forward_ad._current_level >= 0:
+            outlook.ran_uncompiled(_FORWARD_MODE)
+            return target(*args, **kwargs)
+        current = self._current
+        outer, current.outlook = current.outlook, outlook
+        current.depth += 1
+        try:
+            with self._isolation:
+                result = compiled(*bound, *args, **kwargs)
+        except Handled as handled:
+            result = handled.value
+        finally:
+            current.depth -= 1
+            current.outlook = outer
+            error, current.compile_error = current.compile_error, None
+        if error:
+            raise error  # Eager mode got through, so the fault is the compiler's.
+        return result
+
+    def _compile_frame(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        __tracebackhide__ = True
+        from torch._dynamo import exc
+
+        if not self._current.depth:
+            return original(*args, **kwargs)
+        try:
+            with self._backward_settings():
+                return original(*args, **kwargs)
+        except (exc.TorchRuntimeError, exc.InternalTorchDynamoError, IndexError) as error:
+            # Most likely the user's own mistake. Running the frame eagerly raises the real thing.
+            self._current.compile_error = error
+            return _skip_frame(for_good=False)
+        except exc.BackendCompilerFailed as error:
+            # AOTAutograd traces the backward early. Eager mode objects only if one is asked for.
+            if "modified by an inplace operation" not in str(error):
+                raise
+            return _skip_frame(for_good=True)
+
+    def _backward_settings(self) -> contextlib.AbstractContextManager[object]:
+        """A backward that reuses the saved tensors' memory refuses `retain_graph=True`."""
+        from torch._functorch import config
+
+        outlook = self._current.outlook
+        retains = outlook and outlook.retains_graph
+        return config.patch(donated_buffer=False) if retains else contextlib.nullcontext()
+
+    def _compile_graph(
+        self, backend: Callable[..., Any], output: Any, module: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        __tracebackhide__ = True
+        call = None
+        # A higher-order operator that runs eagerly compiles its functions just to get the graph.
+        if self._current.depth and not output.export:
+            with self._hooks.contained():
+                call = GraphCall(self._current, module, output.side_effects)
+        compiled = backend(output, module, *args, **kwargs)
+        if call is None:
+            return compiled
+        call.use(compiled)
+        return call.run
+
+    def _generate_code(
+        self, inductor: Callable[..., Any], module: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        __tracebackhide__ = True
+        check = None
+        if self._current.depth and not kwargs.get("is_backward"):
+            with self._hooks.contained():
+                check = index_check(module)
+        generated = inductor(module, *args, **kwargs)
+        if check and (launch := generated.current_callable):
+            current = self._current
+
+            def checked(inputs: list[Any]) -> Any:
+                if current.depth:  # A replay times the kernels alone.
+                    check(inputs)
+                return launch(inputs)
+
+            generated.current_callable = checked
+        return generated
+
+
+class WrapperProbe(Probe):
+    """Listed last, so that the other probes see a compile's errors and its real graphs."""
+
+    part = "eager mode's behaviour in wrapped code"
+
+    def install(self, hooks: Hooks) -> None:
+        self.recorder.shared(Wrapper).install(hooks)
+
+
+def _call(target: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return target(*args, **kwargs)
+
+
+def _skip_frame(*, for_good: bool) -> Any:
+    from torch._dynamo.types import ConvertFrameReturn, FrameAction, FrameExecStrategy
+
+    strategy = FrameExecStrategy(FrameAction.SKIP, FrameAction.SKIP)
+    return ConvertFrameReturn(frame_exec_strategy=strategy, apply_to_code=for_good)
+
+
+def _load_new_global(original: Callable[..., None], translator: Any, instruction: Any) -> None:
+    """Before torch 2.16, a global that the frame is first to assign is taken for a builtin."""
+    output, name = translator.output, instruction.argval
+    in_cell = stacks.function_name(output.root_tx.f_code) == CELL_FUNCTION
+    is_assigned = (
+        translator.f_globals is output.global_scope and name in translator.symbolic_globals
+    )
+    if not (in_cell and is_assigned):
+        return original(translator, instruction)
+    effects = output.side_effects
+    return translator.push(effects.load_global(effects[translator.symbolic_globals[name]], name))  # type: ignore[no-any-return]

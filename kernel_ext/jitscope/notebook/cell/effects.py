@@ -1,0 +1,199 @@
+"""What one statement does with gradients, as far as its text and its callees' code tell."""
+
+import ast
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from types import CodeType
+
+import torch
+
+from jitscope.notebook.cell import user_code, vocabulary
+from jitscope.notebook.cell.syntax import called_name, children, names_assigned_by, root_name
+
+Names = frozenset[str]
+CodeFinder = Callable[[ast.expr], list[CodeType]]
+"""Gives the code of the user's that a callee may run."""
+
+_OBSERVERS = {"retain_grad", "register_hook", "grad_fn"}
+_NO_HISTORY = vocabulary.METADATA | vocabulary.NO_GRADIENT | vocabulary.TO_PYTHON
+_NO_HISTORY |= {"data", "grad", "numpy", "print", "len"}
+_SAME_MEMORY = vocabulary.VIEWS | (vocabulary.CONVERSIONS - {"clone"})
+_SAME_MEMORY |= {"parameters", "named_parameters", "buffers", "values", "items", "get", "pop"}
+_SAME_MEMORY |= {"list", "tuple", "dict", "zip", "enumerate", "reversed", "iter", "next"}
+_KEEPERS = {"append", "extend", "insert", "update", "setdefault"}
+_UPDATES = {"step", "load_state_dict"}
+
+
+@dataclass(frozen=True)
+class Binding:
+    """`sources` pass their history on to `names`, and `aliases` their very tensors."""
+
+    names: Names
+    sources: Names
+    aliases: Names
+    replaces: bool
+
+
+@dataclass(frozen=True)
+class BackwardPass:
+    sources: Names
+    retains: bool
+    selective: bool
+    twice: bool
+
+
+@dataclass
+class Effects:
+    """They are taken to happen in the order of these fields."""
+
+    observed: set[str] = field(default_factory=set)
+    passes: list[BackwardPass] = field(default_factory=list)
+    changed: set[str] = field(default_factory=set)
+    bindings: list[Binding] = field(default_factory=list)
+
+
+def effects_of(statement: ast.stmt, find_code: CodeFinder) -> Effects:
+    """For a compound statement, those of its header."""
+    effects = Effects()
+    values = [each for each in ast.iter_child_nodes(statement) if isinstance(each, ast.expr)]
+    values += [item.context_expr for item in getattr(statement, "items", ())]
+    for node in (inner for value in values for inner in ast.walk(value)):
+        match node:
+            case ast.Attribute(owner, name) if name in _OBSERVERS:
+                effects.observed |= _aliases(owner)
+            case ast.Call():
+                _add_call(effects, node, find_code)
+            case ast.NamedExpr(target, value):
+                effects.bindings += _bindings(target, value, replaces=False)
+            case ast.Subscript(container, ctx=ast.Store()):
+                effects.changed |= _aliases(container)
+    match statement:
+        case ast.Assign(targets, value):
+            effects.bindings += (b for target in targets for b in _bindings(target, value))
+        case ast.AnnAssign(target, value=ast.expr() as value) | ast.For(target, value):
+            effects.bindings += _bindings(target, value)
+        case ast.AugAssign(target, _, value):
+            effects.changed |= _aliases(target)
+            names = Names({root_name(target)})
+            effects.bindings.append(Binding(names, _sources(value), Names(), replaces=False))
+    return effects
+
+
+def _bindings(target: ast.expr, value: ast.expr, *, replaces: bool = True) -> Iterator[Binding]:
+    match target, value:
+        case ast.Tuple(targets), ast.Tuple(values) if len(targets) == len(values):
+            for pair in zip(targets, values, strict=True):
+                yield from _bindings(*pair)
+        case ast.Attribute() | ast.Subscript(), _:
+            yield Binding(Names({root_name(target)}), _sources(value), _aliases(value), False)
+        case _:
+            names = Names(names_assigned_by(target))
+            yield Binding(names, _sources(value), _aliases(value), replaces)
+
+
+def _add_call(effects: Effects, call: ast.Call, find_code: CodeFinder) -> None:
+    name, given = called_name(call), children(call)[1:]
+    receiver = call.func.value if isinstance(call.func, ast.Attribute) else None
+    keywords = {each.arg: each.value for each in call.keywords}
+    if codes := find_code(call.func):
+        _add_function(effects, codes, _sources(call), _aliases_of(given))
+    if name in ("backward", "grad") and not (codes and receiver is None):
+        inputs = keywords.get("inputs") or (given[1] if name == "grad" and given[1:] else None)
+        twice = _may_be_true(keywords.get("create_graph"))
+        retains = twice or _may_be_true(keywords.get("retain_graph"))
+        roots = [each for each in (receiver, *given) if each and each is not inputs]
+        sources = Names().union(*map(_sources, roots))
+        effects.passes.append(BackwardPass(sources, retains, inputs is not None, twice))
+        effects.observed |= _aliases(inputs) if inputs else Names()
+    elif vocabulary.is_in_place(name) or name in _UPDATES or "inplace" in keywords:
+        # `torch.nn.init.zeros_(w)` changes its argument, and `scaler.step(opt)` too.
+        is_method = hasattr(torch.Tensor, name) and receiver and root_name(receiver) != "torch"
+        changed = [receiver] if is_method else [receiver, *given[:1]]
+        effects.changed |= _aliases_of(each for each in changed if each)
+        if is_method and receiver:
+            names = Names({root_name(receiver)})
+            effects.bindings.append(Binding(names, _sources(call), Names(), replaces=False))
+    elif name in _KEEPERS and receiver:
+        names = Names({root_name(receiver)})
+        effects.bindings.append(Binding(names, _sources(call), _aliases_of(given), False))
+    if "out" in keywords:
+        effects.changed |= _aliases(keywords["out"])
+
+
+def _add_function(effects: Effects, codes: list[CodeType], sources: Names, aliases: Names) -> None:
+    """A function is taken to do all that it names, to all that it can reach."""
+    words = Names().union(*map(user_code.words, codes))
+    reached = Names().union(*map(user_code.global_names, codes))
+    listing = [each for code in codes for each in user_code.instructions(code)]
+    loads = [(each.opname, each.argval) for each in listing if each.opname.startswith("LOAD_")]
+    full = sum(name == "backward" for _, name in loads)
+    selective = sum(
+        name == "grad" and (opname == "LOAD_GLOBAL" or before == "autograd")
+        for (_, before), (opname, name) in itertools.pairwise([("", ""), *loads])
+    )
+    twice = "create_graph" in words
+    for number in range(min(full + selective, 2)):
+        retains = twice or ("retain_graph" in words and number == 0)
+        effects.passes.append(BackwardPass(sources | reached, retains, bool(selective), twice))
+    if selective or words & _OBSERVERS:
+        effects.observed |= aliases | reached
+    updates = any(each.opname == "BINARY_OP" and each.argrepr.endswith("=") for each in listing)
+    updates |= any(each.opname == "STORE_SUBSCR" for each in listing)
+    if updates or words & _UPDATES or any(map(vocabulary.is_in_place, words)):
+        effects.changed |= aliases | reached
+
+
+def _may_be_true(node: ast.expr | None) -> bool:
+    return node is not None and (not isinstance(node, ast.Constant) or bool(node.value))
+
+
+def _sources(root: ast.expr) -> Names:
+    """The variables whose history is part of the value's."""
+    found, pending = set(), [root]
+    while pending:
+        match node := pending.pop():
+            case ast.Name(name):
+                found.add(name)
+            case ast.Attribute(attr=name) if name in _NO_HISTORY:
+                pass
+            case ast.Call(ast.Name("float" | "int" | "print" | "len")) | ast.Compare():
+                pass
+            case ast.Call(ast.Name()):
+                pending += children(node)[1:]
+            case ast.Call() if called_name(node) in _NO_HISTORY:
+                pass
+            case _:
+                pending += _inside(node)
+    return Names(found)
+
+
+def _aliases(root: ast.expr) -> Names:
+    """The variables whose tensors the value may be, hold, or be a view of."""
+    found, pending = set(), [root]
+    while pending:
+        match node := pending.pop():
+            case ast.Name(name):
+                found.add(name)
+            case ast.Attribute(owner, name) if name != "grad" and name not in vocabulary.METADATA:
+                pending.append(owner)
+            case ast.Subscript(container):
+                pending.append(container)
+            case ast.Call():
+                # A new object, such as an optimizer, holds on to what it is given.
+                name = called_name(node)
+                if name in _SAME_MEMORY or name[:1].isupper() or vocabulary.is_in_place(name):
+                    pending += children(node)
+            case ast.BinOp() | ast.UnaryOp() | ast.Compare() | ast.Attribute():
+                pass
+            case _:
+                pending += _inside(node)
+    return Names(found)
+
+
+def _aliases_of(nodes: Iterable[ast.expr]) -> Names:
+    return Names().union(*map(_aliases, nodes))
+
+
+def _inside(node: ast.expr) -> list[ast.expr]:
+    return [*children(node), *(loop.iter for loop in getattr(node, "generators", ()))]
