@@ -9,7 +9,7 @@ export PATH := $(BIN):$(PATH)
 # JupyterLab takes the extension from the checkout, so a rebuild needs only a page reload.
 export JUPYTER_PATH := $(CURDIR)/extension/build/jupyter
 
-.PHONY: lab test matrix benchmark lint frontend browser screenshot wheel
+.PHONY: lab test matrix differential benchmark lint frontend browser screenshot wheel
 
 lab: frontend
 	"$(BIN)/python" -m jupyterlab --allow-root $(FIRST_NOTEBOOK) $(LAB_OPTIONS)
@@ -21,6 +21,10 @@ test: lint browser
 # The capture tests on every supported torch. MATRIX_OPTIONS=--quick takes the oldest and newest.
 matrix: frontend
 	"$(BIN)/python" tests/matrix.py $(MATRIX_OPTIONS)
+
+# Generated cells, with and without the magic. DIFFERENTIAL_OPTIONS=--help lists the options.
+differential: $(INSTALLED)
+	cd tests && "$(BIN)/python" -m differential $(DIFFERENTIAL_OPTIONS)
 
 benchmark: frontend browser
 	"$(BIN)/python" -m pip install --quiet tlparse depyf

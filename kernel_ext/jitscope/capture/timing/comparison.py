@@ -34,8 +34,8 @@ def differences(runnable: Runnable, output_names: list[str]) -> tuple[Difference
     actual = runnable.run(runnable.compiled, runnable.fresh_inputs(), backward=True)
     untouched = runnable.fresh_inputs().values
     mutated = [
-        each if _is_tensor(each) and not _same(each, original) else None
-        for each, original in zip(expected.inputs, untouched, strict=True)
+        want if _is_tensor(want) and not (_same(want, old) and _same(got, old)) else None
+        for want, got, old in zip(expected.inputs, actual.inputs, untouched, strict=True)
     ]
     floor = _NOISE_FLOOR * max(map(_magnitude, filter(_is_tensor, expected.gradients)), default=0)
     # A result is only as exact as the least exact step that led to it.
@@ -82,7 +82,9 @@ def _is_tensor(value: object) -> bool:
 
 
 def _same(first: Any, second: Any) -> bool:
-    return bool(((first == second) | (first != first)).all())
+    if first.shape != second.shape:
+        return False
+    return bool(((first == second) | (first.isnan() & second.isnan())).all())
 
 
 def _magnitude(tensor: Any) -> float:

@@ -8,12 +8,14 @@ from typing import Any
 from jitscope.capture.hooks import Hooks, Observation
 from jitscope.capture.probe import Probe
 from jitscope.capture.timing import comparison, cudagraphs, stopwatch
+from jitscope.capture.timing.repeatable import why_not_repeatable
 from jitscope.capture.timing.runnable import Runnable, forget_seeds
 from jitscope.report.findings import Finding
 from jitscope.report.record import FrameId, KernelId
 from jitscope.report.timing import Check, KernelTime, Timing
 
 _NOT_BUILT = "`--time` has nothing to measure, because no kernel was built."
+_NOTHING_TO_COMPARE = "A graph was not checked: it returns no tensor, and it changed none."
 _NO_CUDA_GRAPHS = (
     "The graph was run again without its CUDA graph, whose replay would overwrite your results. "
     "So a time here includes the launches that the CUDA graph saves."
@@ -43,8 +45,16 @@ class ReplayProbe(Probe):
         frame = self.recorder.position.frame
         if frame is None:
             return
-        with unset_fake_temporarily():
-            runnable = Runnable(module, examples)
+        obstacle = why_not_repeatable(module, examples)
+        try:
+            with unset_fake_temporarily():
+                runnable = None if obstacle else Runnable(module, examples)
+        except (RuntimeError, TypeError, NotImplementedError) as error:
+            runnable, obstacle = None, f"its tensors cannot be copied ({str(error)[:200]})"
+        if runnable is None:
+            yield
+            self._warn(frame, f"A graph was neither timed nor checked, because {obstacle}.")
+            return
         results = module.graph.output_node().args[0]
         names = [getattr(each, "name", str(each)) for each in results]
         runnable.compiled = yield
@@ -74,13 +84,17 @@ class ReplayProbe(Probe):
             except Exception as error:
                 # The graph itself may refuse, as on an index that is out of range.
                 text = f"A graph could not be run again on its own: {type(error).__name__}: {error}"
-                self.recorder.add(
-                    "findings", Finding("time", "warning", text[:400], item=replay.frame)
-                )
+                self._warn(replay.frame, text[:400])
         forget_seeds()
+
+    def _warn(self, frame: FrameId, text: str) -> None:
+        self.recorder.add("findings", Finding("time", "warning", text, item=frame))
 
     def _check(self, replay: _Replay) -> None:
         found = comparison.differences(replay.runnable, replay.output_names)
+        if found == ():
+            self._warn(replay.frame, _NOTHING_TO_COMPARE)
+            return
         if found is None:
             check = Check(replay.frame, "random")
         else:

@@ -6,15 +6,15 @@ A graph holds no Python side effect: Dynamo replays those in bytecode, which nev
 import contextlib
 import copy
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
 from jitscope.capture.naming import in_user_terms
-
-Graph = Callable[..., Sequence[Any]]
+from jitscope.capture.wrapping.graph_call import Graph, uncompiled
+from jitscope.capture.wrapping.graph_facts import held_tensors
 
 
 @dataclass
@@ -37,17 +37,21 @@ class Runnable:
 
     def __init__(self, module: Any, examples: Sequence[Any]) -> None:
         """Made before the backend sees `module`, which it may change, and before the first run."""
-        from torch.fx._lazy_graph_module import _LazyGraphModule
-
-        _LazyGraphModule.force_recompile(module)
-        self.eager: Graph = functools.partial(type(module).forward, module)
+        self.eager = uncompiled(module)
         arguments = [
             node.meta.get("grapharg") for node in module.graph.find_nodes(op="placeholder")
         ]
         self.names = [in_user_terms(a.source.name) if a and a.source else "" for a in arguments]
+        held = held_tensors(module)
+        sources = getattr(module, "_param_name_to_source", None) or {}
+        for node in held:
+            source = sources.get(node.target)
+            self.names.append(in_user_terms(source.name) if source else node.name)
+        self._passed = len(examples)
+        self._held = list(held.values())
         results = (node.meta.get("example_value") for node in module.graph.nodes)
         self.dtypes = {each.dtype for each in results if isinstance(each, torch.Tensor)}
-        self._inputs = _copied([_concrete(example) for example in examples])
+        self._inputs = _copied([_concrete(example) for example in (*examples, *self._held)])
         self._gradient_kinds = [_gradient_kind(example) for example in examples]
         self._grad_enabled = torch.is_grad_enabled()
         self._inference = torch.is_inference_mode_enabled()
@@ -65,9 +69,10 @@ class Runnable:
 
     @contextlib.contextmanager
     def sandbox(self) -> Iterator[None]:
-        """The modes that the graph was compiled under. The random state is put back afterwards."""
+        """The modes that the graph was compiled under. What a run can change is put back."""
         gpus = [device for device in self.devices if device.type == "cuda"]
         with contextlib.ExitStack() as stack:
+            stack.enter_context(_set_aside(self._held))
             stack.enter_context(torch.random.fork_rng(devices=gpus))
             stack.enter_context(torch.inference_mode(self._inference))
             stack.enter_context(torch.set_grad_enabled(self._grad_enabled))
@@ -75,6 +80,7 @@ class Runnable:
             yield
 
     def fresh_inputs(self) -> Inputs:
+        """For the next run. Only inside the `sandbox`."""
         leaves = _copied(self._inputs)
         values = list(leaves)
         for place, kind in enumerate(self._gradient_kinds):
@@ -83,6 +89,10 @@ class Runnable:
             if kind == "computed":  # The graph may change it in place, which a leaf forbids.
                 with torch.enable_grad():
                     values[place] = _Computed.apply(leaves[place])
+        # The compiled code refers to these very objects, so each is given other memory.
+        for place, tensor in enumerate(self._held, self._passed):
+            tensor.data = values[place]
+            leaves[place] = None if tensor._backward_hooks else tensor
         return Inputs(values, leaves)
 
     def run(self, graph: Graph, inputs: Inputs, *, backward: bool) -> Result:
@@ -90,7 +100,7 @@ class Runnable:
         with torch.set_grad_enabled(self._grad_enabled), contextlib.ExitStack() as stack:
             for device, dtype in self._autocast.items():
                 stack.enter_context(torch.autocast(device, dtype))
-            outputs = list(graph(*inputs.values))
+            outputs = list(graph(*inputs.values[: self._passed]))
         gradients = self._gradients(outputs, inputs.leaves) if backward else {}
         return Result(outputs, inputs.values, [gradients.get(n) for n in range(len(self.names))])
 
@@ -117,6 +127,24 @@ class Runnable:
             self._retain_graph = False
             found = gradients()
         return dict(zip(wanted, found, strict=True))
+
+
+@contextlib.contextmanager
+def _set_aside(tensors: Sequence[Any]) -> Iterator[None]:
+    """Keep the tensors' memory, gradients and version counters as they are now."""
+    kept = [(each, each.data, each.grad if each.is_leaf else None) for each in tensors]
+    versioned = tuple(each for each in tensors if not each.is_inference())
+    with torch.autograd._unsafe_preserve_version_counter(versioned):
+        try:
+            for tensor, _, gradient in kept:
+                if gradient is not None:
+                    tensor.grad = gradient.clone()
+            yield
+        finally:
+            for tensor, data, gradient in kept:
+                tensor.data = data
+                if tensor.is_leaf:
+                    tensor.grad = gradient
 
 
 class _Computed(torch.autograd.Function):  # type: ignore[misc]

@@ -11,7 +11,8 @@ from typing import Any
 
 import torch
 
-from jitscope.capture.timing.runnable import Graph, Runnable
+from jitscope.capture.timing.runnable import Runnable
+from jitscope.capture.wrapping.graph_call import Graph
 from jitscope.report.timing import Spread
 
 WARM_UP_RUNS = 3

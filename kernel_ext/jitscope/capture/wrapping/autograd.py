@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from jitscope.capture.wrapping.graph_facts import Gradients, Output, memory_of
+from jitscope.capture.wrapping.graph_facts import Gradients, Output, memories_of
 from jitscope.capture.wrapping.outlook import Outlook
 
 
@@ -31,11 +31,12 @@ def why_one_node_would_show(facts: Gradients, outlook: Outlook, inputs: Sequence
         return "two backward passes go through it, and the first would free all of a compiled graph"
     if whole.among_others and len({each.reaches & facts.computed_inputs for each in live}) > 1:
         return "a compiled backward from one of its results would also run that of the others"
-    changed = set(map(memory_of, whole.changed))
-    if any(isinstance(each, torch.Tensor) and memory_of(each) in changed for each in inputs) or any(
-        output.is_needed and (use.results_changed or (whole.results_changed and use.is_idle))
+    changes_input = not set(memories_of(whole.changed)).isdisjoint(memories_of(inputs))
+    changes_result = any(
+        output.is_needed and (whole if use.is_idle else use).results_changed
         for output, use in own.items()
-    ):
+    )
+    if changes_input or changes_result:
         return (
             "a tensor is changed in place before the backward pass, and a compiled graph saves "
             "other tensors than eager mode does"

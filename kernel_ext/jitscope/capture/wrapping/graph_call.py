@@ -2,6 +2,7 @@
 
 import functools
 import threading
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,6 +12,8 @@ from jitscope.capture.wrapping import autograd, failures, graph_facts
 from jitscope.capture.wrapping.outlook import Outlook
 
 Graph = Callable[..., Sequence[Any]]
+
+_OVERLAP = "it changes a tensor that shares memory with another of its inputs"
 
 
 class CurrentCall(threading.local):
@@ -28,29 +31,43 @@ def uncompiled(module: Any) -> Graph:
 
 
 class GraphCall:
-    def __init__(self, current: CurrentCall, module: Any, side_effects: Any) -> None:
+    def __init__(
+        self, current: CurrentCall, module: Any, examples: Sequence[Any], side_effects: Any
+    ) -> None:
         self._current = current
         self._compiled = self._eager = uncompiled(module)
         self._module = module
+        self._held = tuple(graph_facts.held_tensors(module).values())
         self._written = graph_facts.written_inputs(module)
+        self._overlaps = self._overlaps_among((*examples, *self._held))
         self._may_refuse = graph_facts.may_refuse_data(module)
         self._gradients = graph_facts.gradients_of(module, side_effects)
         self._is_partial = bool(self._gradients and autograd.has_partial_outputs(self._gradients))
         self._choices: dict[Outlook | None, Graph] = {}
 
-    def use(self, compiled: Graph) -> None:
-        self._compiled = compiled
-        if compiled is self._module or getattr(compiled, "__self__", None) is self._module:
-            self._gradients = None  # The eager backend leaves autograd as it is.
-
-    def run(self, *inputs: Any) -> Sequence[Any]:
+    def compile(self, backend: Callable[[], Graph]) -> None:
         __tracebackhide__ = True
-        outlook = self._current.outlook
+        try:
+            self._compiled = compiled = backend()
+        except Exception as error:
+            outlook = self._current.outlook
+            if not (outlook and self._overlaps and "aot_autograd" in str(error)):
+                raise
+            outlook.ran_uncompiled(f"{_OVERLAP}, in a way that AOTAutograd does not support")
+            compiled = self._module
+        if compiled is self._module or getattr(compiled, "__self__", None) is self._module:
+            self._compiled, self._gradients = self._eager, None  # Autograd stays as it is.
+
+    def run(self, *passed: Any) -> Sequence[Any]:
+        __tracebackhide__ = True
+        inputs, outlook = passed + self._held, self._current.outlook
         graph = self._choices.get(outlook) or self._choose(outlook, inputs)
+        if self._written and outlook and graph is not self._eager:
+            graph = self._choose_by_overlap(outlook, inputs)
         backup = self._backup(inputs) if self._written else None
         grad_enabled = torch.is_grad_enabled()
         try:
-            results = graph(*inputs)
+            results = graph(*passed)
         except Exception as error:
             if self._written and backup is None:
                 raise
@@ -66,7 +83,7 @@ class GraphCall:
                 backup.restore()
 
         take_back()
-        refusal = self._refusal(inputs)
+        refusal = self._refusal(passed)
         take_back()
         if refusal:  # Otherwise the fault is the compiler's.
             failures.run_frame_as_python()
@@ -80,6 +97,21 @@ class GraphCall:
                 outlook.ran_uncompiled(reason)
                 self._choices[outlook] = self._eager
         return self._choices[outlook]
+
+    def _choose_by_overlap(self, outlook: Outlook, inputs: Sequence[Any]) -> Graph:
+        """No guard sees that two inputs have come to share memory."""
+        if self._overlaps_among(inputs) == self._overlaps:
+            return self._compiled
+        outlook.ran_uncompiled(f"{_OVERLAP}, which is not what the graph was compiled for")
+        return self._eager
+
+    def _overlaps_among(self, inputs: Sequence[Any]) -> list[int]:
+        """The places of the written inputs that share their memory with another."""
+        if not self._written:
+            return []
+        memory = graph_facts.memories_of(inputs)
+        counts = Counter(memory)
+        return [place for place in self._written if counts[memory[place]] > 1]
 
     def _backup(self, inputs: Sequence[Any]) -> failures.Backup | None:
         if not self._may_refuse:

@@ -3,7 +3,7 @@
 import functools
 import operator
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,6 +44,16 @@ class Gradients:
     stores_in_arguments: bool
 
 
+def held_tensors(module: Any) -> dict[Any, Any]:
+    """By node, the tensors that a graph has as attributes, as an optimizer's graph has.
+
+    They count as inputs, after those that are passed.
+    """
+    nodes = module.graph.find_nodes(op="get_attr")
+    found = {node: operator.attrgetter(node.target)(module) for node in nodes}
+    return {node: each for node, each in found.items() if isinstance(each, torch.Tensor)}
+
+
 def written_inputs(module: Any) -> tuple[int, ...]:
     """The places of the inputs that the graph changes in place."""
     written = set()
@@ -55,7 +65,7 @@ def written_inputs(module: Any) -> tuple[int, ...]:
             written |= {memory_of(each) for each in statistics if not each.requires_grad}
     return tuple(
         place
-        for place, node in enumerate(_placeholders(module))
+        for place, node in enumerate(_input_nodes(module))
         if any(memory_of(each) in written for each in _tensors(node))
     )
 
@@ -82,7 +92,7 @@ def gradients_of(module: Any, side_effects: Any) -> Gradients | None:
     }
     if not any(tensor.grad_fn for _, tensor in outputs.values()):
         return None
-    inputs = [node.meta.get("example_value") for node in _placeholders(module)]
+    inputs = [node.meta.get("example_value") for node in _input_nodes(module)]
     history = _History(inputs, [tensor for _, tensor in outputs.values()])
     # An input that is changed in place has lost the mark by which it could be recognised.
     is_traceable = not any(inputs[place].requires_grad for place in written_inputs(module))
@@ -173,8 +183,8 @@ def _stores(side_effects: Any) -> tuple[dict[Any, str], set[tuple[str, str]]]:
     return names, roots
 
 
-def _placeholders(module: Any) -> Iterable[Any]:
-    return module.graph.find_nodes(op="placeholder")  # type: ignore[no-any-return]
+def _input_nodes(module: Any) -> list[Any]:
+    return [*module.graph.find_nodes(op="placeholder"), *held_tensors(module)]
 
 
 def _tensors(node: Any) -> Iterator[Any]:
@@ -199,5 +209,14 @@ def _is_integer(dtype: Any) -> bool:
 
 def memory_of(tensor: Any) -> int:
     """Equal for tensors that are views of each other."""
+    return memories_of([tensor])[0]
+
+
+def memories_of(values: Sequence[Any]) -> list[int]:
     with torch._C.DisableTorchFunction():
-        return int(tensor.untyped_storage()._cdata) if torch._C._has_storage(tensor) else id(tensor)
+        return [
+            each.untyped_storage()._cdata
+            if isinstance(each, torch.Tensor) and torch._C._has_storage(each)
+            else id(each)
+            for each in values
+        ]

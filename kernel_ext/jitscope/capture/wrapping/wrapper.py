@@ -153,18 +153,16 @@ class Wrapper:
         return config.patch(donated_buffer=False) if retains else contextlib.nullcontext()
 
     def _compile_graph(
-        self, backend: Callable[..., Any], output: Any, module: Any, *args: Any, **kwargs: Any
+        self, backend: Callable[..., Any], output: Any, module: Any, examples: Any
     ) -> Any:
         __tracebackhide__ = True
         call = None
-        # A higher-order operator that runs eagerly compiles its functions just to get the graph.
         if self._current.depth and not output.export:
             with self._hooks.contained():
-                call = GraphCall(self._current, module, output.side_effects)
-        compiled = backend(output, module, *args, **kwargs)
+                call = GraphCall(self._current, module, examples, output.side_effects)
         if call is None:
-            return compiled
-        call.use(compiled)
+            return backend(output, module, examples)
+        call.compile(functools.partial(backend, output, module, examples))
         return call.run
 
     def _generate_code(

@@ -9,9 +9,9 @@ from typing import Any
 
 import torch
 
-from jitscope.capture import peek, targets
+from jitscope.capture import peek, targets, user_code
 from jitscope.capture.peek import is_a
-from jitscope.notebook.cell import user_code, vocabulary
+from jitscope.notebook.cell import vocabulary
 from jitscope.notebook.cell.showing import only_shows
 from jitscope.notebook.cell.values import holds_tensor, takes_gradient
 
@@ -29,7 +29,8 @@ _HIGHER_ORDER_HOMES = (
     "torch.nn.attention.flex_attention",
     "torch.utils.checkpoint",
 )
-_TRANSFORM_HOMES = ("torch._functorch.apis", "torch._functorch.eager_transforms")
+_HIGHER_ORDER = {"cond", "while_loop", "functional_call"}
+_TRANSFORMS = {"vmap", "grad", "grad_and_value", "jacrev", "jacfwd", "hessian"}
 _UNTRACEABLE = {"mark_dynamic", "maybe_mark_dynamic", "mark_unbacked", "mark_static_address"}
 """Dynamo refuses these outright, so a function that uses them prepares inputs."""
 _QUESTIONS = {"equal", "allclose", "numel", "save", "manual_seed", "result_type", "typename"}
@@ -134,10 +135,10 @@ def _among(callee: object, builtins: tuple[object, ...]) -> bool:
 
 
 def _use_in_torch(home: str, name: str) -> Use:
-    if home.startswith(_HIGHER_ORDER_HOMES):
+    if home.startswith(_HIGHER_ORDER_HOMES) or name in _HIGHER_ORDER:
         return Use.ROUTINE
-    if home.startswith(_TRANSFORM_HOMES):
-        return Use.TRANSFORM if name in ("vmap", "grad", "jacrev", "jacfwd") else Use.OTHER
+    if home.startswith(("torch.func", "torch._functorch")) and name in _TRANSFORMS:
+        return Use.TRANSFORM
     if home != "torch" and not home.startswith(_OPERATOR_HOMES):
         return Use.OTHER
     if name in vocabulary.FACTORIES | vocabulary.RANDOM_FACTORIES | vocabulary.LOADERS:

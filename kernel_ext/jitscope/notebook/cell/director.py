@@ -109,7 +109,7 @@ class Director:
             planner = Planner(statement, judge, self)
             last = group.members[-1].statement if group.members else statement
             if group.members:
-                planned = planner.together(group.members, gives_value=last in self._skeleton.shown)
+                planned = planner.together(group.members)
             else:
                 planned = planner.alone()
             code = None

@@ -8,7 +8,8 @@ from types import CodeType
 
 import torch
 
-from jitscope.notebook.cell import user_code, vocabulary
+from jitscope.capture import user_code
+from jitscope.notebook.cell import vocabulary
 from jitscope.notebook.cell.syntax import called_name, children, names_assigned_by, root_name
 
 Names = frozenset[str]

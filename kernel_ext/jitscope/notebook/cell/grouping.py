@@ -28,6 +28,7 @@ _SEPARATE_RESULTS = (
     "In one graph, results that do not feed each other would share their backward pass."
 )
 _CHANGES_AN_INPUT = "It changes a tensor that the backward pass of the lines above may need."
+_DROPS_A_RESULT = "One graph would drop an unused result above, and any error that it raises."
 _TOO_LONG = f"One graph holds at most {MAX_STATEMENTS} statements."
 
 
@@ -63,6 +64,7 @@ def group_from(
     endings = [_Ending(frozenset(), {})]
     stop: tuple[ast.stmt, str] | None = None
     is_opaque, numbers = False, itertools.count()
+    unread: set[str] = set()
     for statement in statements:
         verdict = _judge_statement(statement, judge)
         if verdict is None or not (
@@ -71,7 +73,11 @@ def group_from(
             break
         obstacle = verdict.obstacle or (verdict.draw if is_opaque else None)
         changed = _changed_name(statement)
-        if members and obstacle:
+        assigned = names_assigned_by(*targets_of(statement))
+        unread -= verdict.pending
+        if unread.intersection(["", *assigned]):
+            stop = statement, _DROPS_A_RESULT
+        elif members and obstacle:
             stop = statement, f"Python has to evaluate {quoted(obstacle)} after the lines above."
         elif changed and changed not in judge.assigned and endings[-1].last:
             stop = statement, _CHANGES_AN_INPUT
@@ -82,6 +88,8 @@ def group_from(
         members.append(Member(statement, verdict))
         endings.append(_ending_after(endings[-1], members[-1], judge, numbers))
         is_opaque |= verdict.opaque
+        if verdict.is_graph and not changed:
+            unread.update(assigned or [""])
         _assign(statement, verdict, judge)
     computations = [member for member in members if member.verdict.is_graph]
     if all(member.verdict.lone and not member.verdict.pending for member in computations):

@@ -13,10 +13,9 @@ from typing import Any
 
 import torch
 
-from jitscope.capture import peek
+from jitscope.capture import peek, user_code
 from jitscope.capture.peek import UNKNOWN, is_a
 from jitscope.capture.wrapping.outlook import LaterUse
-from jitscope.notebook.cell import user_code
 from jitscope.notebook.cell.effects import Effects, Names, effects_of
 from jitscope.notebook.cell.skeleton import Skeleton, blocks_of
 from jitscope.notebook.cell.values import owned_tensors

@@ -63,11 +63,10 @@ class Planner:
             setattr(statement, field, planned)
         return statement
 
-    def together(self, members: Sequence[Member], *, gives_value: bool) -> ast.stmt:
+    def together(self, members: Sequence[Member]) -> ast.stmt:
         statements = [member.statement for member in members]
         body = list(statements)
-        if gives_value:
-            assert isinstance(body[-1], ast.Expr)
+        if isinstance(body[-1], ast.Expr):
             body[-1] = returning(body[-1].value)
         call = self._piece(statements, body, [member.verdict for member in members], statements[0])
         return ast.copy_location(ast.Expr(call), statements[0])

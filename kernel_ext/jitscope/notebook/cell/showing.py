@@ -7,8 +7,9 @@ from typing import Any
 
 import torch
 
+from jitscope.capture import user_code
 from jitscope.capture.peek import is_a
-from jitscope.notebook.cell import user_code, vocabulary
+from jitscope.notebook.cell import vocabulary
 
 _PLOTTING_PACKAGES = {"matplotlib", "seaborn", "plotly", "altair", "bokeh", "PIL", "pandas"}
 _PLOTTING = {"plot", "imshow", "matshow", "hist", "heatmap", "subplots", "savefig"}
