@@ -7,6 +7,7 @@ import textwrap
 import traceback
 import types
 
+import numpy
 import torch
 
 _SKIPPED = (types.ModuleType, types.FunctionType, type)
@@ -51,9 +52,11 @@ def _outcome(notebook, prelude, cell):
 
 
 def _describe(path, value, facts, tensors):
+    if isinstance(value, numpy.ndarray):
+        value = value.tolist()
     if isinstance(value, torch.Tensor):
         tensors[path] = value
-        facts[path] = value.detach().clone()
+        facts[path] = value.detach().as_subclass(torch.Tensor).clone()
         facts[f"{path} (type, requires_grad, is_leaf)"] = (
             type(value).__name__,
             value.requires_grad,
@@ -71,7 +74,7 @@ def _describe(path, value, facts, tensors):
         facts[f"len({path})"] = len(value)
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             _describe(f"{path}[{key}]", item, facts, tensors)
-    elif isinstance(value, int | float | str | None) or value in (IndexError, RuntimeError):
+    elif isinstance(value, int | float | str | None) or value is IndexError or value is RuntimeError:
         facts[path] = value
     elif not isinstance(value, _SKIPPED):
         facts[path] = type(value).__name__
