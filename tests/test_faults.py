@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import subprocess
 import sys
 from types import FunctionType
@@ -102,7 +103,7 @@ def test_a_failing_explanation_leaves_the_rest_of_the_report(notebook, monkeypat
 def test_an_interrupt_leaves_a_partial_report_and_a_working_kernel(notebook, monkeypatch, event):
     from torch._dynamo.utils import ChromiumEventLogger
 
-    start = ChromiumEventLogger.log_event_start
+    start, handler = ChromiumEventLogger.log_event_start, signal.getsignal(signal.SIGINT)
 
     def interrupt(self, event_name, *args, **kwargs):
         if event_name == event:
@@ -115,7 +116,10 @@ def test_an_interrupt_leaves_a_partial_report_and_a_working_kernel(notebook, mon
     assert type(ran.error) is KeyboardInterrupt
     assert ran.displayed
     assert ran.report.frames
+    assert ran.report.partial == "The run was interrupted."
     assert "interrupt" in ran.said.lower()
+    assert "no graph break" not in ran.said
+    assert signal.getsignal(signal.SIGINT) is handler
     assert not patched_names()
     notebook.jit(CELL, "--no-build")
     assert_right_result(notebook)
@@ -224,6 +228,88 @@ torch.testing.assert_close(run.result, never_built(x))
 @pytest.mark.parametrize("threads", [1, 2])
 def test_a_build_can_be_interrupted_and_run_again(threads):
     in_fresh_process(INTERRUPTED_BUILD, TORCHINDUCTOR_COMPILE_THREADS=threads)
+
+
+# The real compiler finds this linker first. It begins its output, and then Stop is pressed.
+STOPPED_LINKER = """#!/bin/sh
+while [ "$1" != -o ]; do shift; done
+: > "$2"
+echo "$2" >> "$0.outputs"
+kill -INT 0
+exec sleep 10
+"""
+INTERRUPTED_LINKS = """
+import os, pathlib, random, signal
+from torch._inductor.cpu_vec_isa import pick_vec_isa
+signal.signal(signal.SIGINT, signal.default_int_handler)
+jitscope.explore(f, x)
+number = random.random()
+never_built = eval(f"lambda v: v.cos() * {number}")
+def try_vector_instructions():
+    with jitscope.capture():
+        assert pick_vec_isa().check_build(f"double number = {number};")
+os.environ["COMPILER_PATH"] = os.environ["LINKER"]
+for build in (lambda: jitscope.explore(never_built, x), try_vector_instructions):
+    try:
+        build()
+        raise SystemExit("It was not interrupted")
+    except KeyboardInterrupt:
+        pass
+del os.environ["COMPILER_PATH"]
+outputs = pathlib.Path(os.environ["LINKER"], "ld.outputs").read_text().splitlines()
+assert len(outputs) == 2
+for output in map(pathlib.Path, outputs):
+    assert not list(output.parent.glob(output.name.partition(".so")[0] + ".so*"))
+torch.testing.assert_close(torch.compile(never_built)(x), never_built(x))
+"""
+
+
+def test_an_interrupted_linker_leaves_nothing_that_plain_torch_would_load(tmp_path):
+    (tmp_path / "ld").write_text(STOPPED_LINKER)
+    (tmp_path / "ld").chmod(0o755)
+    in_fresh_process(INTERRUPTED_LINKS, LINKER=tmp_path, TORCHINDUCTOR_COMPILE_THREADS=2)
+
+
+INTERRUPTED_IMPORTS = """
+import os, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)
+# Loaded by making a capture, by entering it, and by Inductor as it registers its patterns.
+modules = [
+    "torch._dynamo.symbolic_convert",
+    "torch._inductor.compile_fx",
+    "torch._inductor.fx_passes.serialized_patterns.bmm_pattern",
+]
+class Stop:
+    def find_spec(name, *_):
+        if name in modules:
+            os.killpg(0, signal.SIGINT)
+            os.killpg(0, signal.SIGINT)
+sys.meta_path.insert(0, Stop)
+for module in modules:
+    try:
+        compile_once()
+        raise SystemExit(f"It was not interrupted in {module}")
+    except KeyboardInterrupt:
+        assert module in sys.modules
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+assert jitscope.last().partial
+compile_once()
+assert jitscope.last().kernels and not jitscope.last().partial
+"""
+FRONT_DOORS = {
+    "explore": "compile_once = lambda: jitscope.capture(build=False).explore(f, x)",
+    "magic": """
+from IPython.core.interactiveshell import InteractiveShell
+shell = InteractiveShell.instance(user_ns={"f": f, "x": x})
+shell.run_line_magic("load_ext", "jitscope")
+compile_once = lambda: shell.run_cell_magic("jit", "--no-build", "y = f(x)")
+""",
+}
+
+
+@pytest.mark.parametrize("door", FRONT_DOORS)
+def test_an_interrupt_waits_for_torchs_lazy_imports(door, tmp_path):
+    in_fresh_process(FRONT_DOORS[door] + INTERRUPTED_IMPORTS, IPYTHONDIR=tmp_path)
 
 
 def test_an_unwritable_cache_is_named(notebook, tmp_path, monkeypatch):

@@ -10,6 +10,8 @@ from msgspec.structs import replace
 
 from jitscope.analysis.compare.reports import compare, name_of, opened, with_comparison
 from jitscope.analysis.explain import explain
+from jitscope.analysis.partial import STILL_RUNNING, why_partial
+from jitscope.capture.sigint import Held
 from jitscope.options import Options
 from jitscope.report.findings import Finding, Gap
 from jitscope.report.integrity import check_links
@@ -24,9 +26,10 @@ class Capture:
 
     def __init__(self, options: Options) -> None:
         # Imported here, so that loading a report or the extension needs no torch.
-        from jitscope.capture.isolation import Isolation
-        from jitscope.capture.recorder import Recorder, Settings
-        from jitscope.capture.session import Session
+        with Held():
+            from jitscope.capture.isolation import Isolation
+            from jitscope.capture.recorder import Recorder, Settings
+            from jitscope.capture.session import Session
 
         self.options = options
         self._baseline = None if options.vs is None else opened(options.vs)
@@ -64,9 +67,14 @@ class Capture:
         if self._state != "new":
             raise RuntimeError("A capture runs once. Call jitscope.capture() again for another.")
         self._state = "running"
-        self._session.start()
-        if self.options.fresh:
-            self._scope.enter_context(self._isolation.active())
+        try:
+            with Held():  # Installing the probes imports the rest of the compiler.
+                self._session.start()
+                if self.options.fresh:
+                    self._scope.enter_context(self._isolation.active())
+        except KeyboardInterrupt as interrupt:
+            self._end(interrupt)
+            raise
         return self
 
     def __exit__(
@@ -75,17 +83,33 @@ class Capture:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        from jitscope.capture.session import is_strict
-
-        global _last
-        self._state = "ended"
+        __tracebackhide__ = True
         try:
+            self._state = "ended"
             self._scope.close()
             if error is None:
                 self._session.wind_up()
+        except BaseException as late:  # As when `time` or `check` is interrupted.
+            self._end(late)
+            raise
+        self._end(error)
+
+    def _end(self, error: BaseException | None) -> None:
+        __tracebackhide__ = True
+        self._state = "ended"
+        try:
+            self._scope.close()
+            report = self._session.stop()
         finally:
-            _last = self._report = _explained(self._session.stop(), error, self.options)
             del self._session, self._isolation, self.recorder
+        with Held():  # People press Stop more than once.
+            self._publish(report, error)
+
+    def _publish(self, report: Report, error: BaseException | None) -> None:
+        from jitscope.capture.session import is_strict
+
+        global _last
+        _last = self._report = _explained(report, error, self.options)
         if self._baseline is not None:
             names = self.baseline_name, name_of(self._report)
             found = compare(self._baseline, self._report, names)
@@ -101,8 +125,8 @@ class Capture:
                 error.add_note(f"jitscope could not save its report: {failure}")
 
     def preview(self) -> Report:
-        """The report so far, while the block is still running."""
-        report = explain(self._session.preview(), finished=False)
+        """The report so far, while the block is still running. It is marked as partial."""
+        report = explain(replace(self._session.preview(), partial=STILL_RUNNING), finished=False)
         return shareable(report, redact=True) if self.options.redact else report
 
     def compile(self, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -136,7 +160,8 @@ def capture(**options: Any) -> Capture:
     `vs`, `save`, and for `compile` and `explore` also `backend`, `mode`, `dynamic`, `fullgraph` and
     `options`.
     """
-    return Capture(Options.checked(**options))
+    with Held():  # Checking the options can be what first imports torch.
+        return Capture(Options.checked(**options))
 
 
 def explore(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Report:
@@ -157,6 +182,7 @@ def _explained(report: Report, error: BaseException | None, options: Options) ->
     """As with a probe, a fault here must not cost the user their result."""
     from jitscope.capture.session import is_strict
 
+    report = replace(report, partial=why_partial(report, error))
     try:
         return shareable(explain(report, error), redact=options.redact)
     except Exception as fault:

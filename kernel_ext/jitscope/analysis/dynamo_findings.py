@@ -51,7 +51,7 @@ def _failure(frame: Frame) -> tuple[str, str]:
             f"Dynamo traced {name}, but the backend failed: {cause}",
             backend_advice(frame.reason),
         )
-    if frame.error == "KeyboardInterrupt":
+    if frame.error in ("KeyboardInterrupt", "SystemExit"):
         return f"The compile of {name} was interrupted.", "The stages before that are shown."
     first_line = frame.reason.partition("\n")[0]
     inner = _EAGER_ERROR.search(frame.reason.partition("\n\nfrom user code")[0])

@@ -24,7 +24,7 @@ _SEVERITIES = get_args(Severity)
 
 
 def explain(report: Report, error: BaseException | None = None, *, finished: bool = True) -> Report:
-    """`error` is what the captured code raised, if anything."""
+    """`error` is what the captured code raised, if anything. A preview is not `finished`."""
     report = replace(
         report,
         frames=tuple(map(_explain_frame, report.frames)),
@@ -60,7 +60,7 @@ def _findings(report: Report, error: BaseException | None, finished: bool) -> tu
         *dynamo_findings.new_frames(report),
     ]
     if not found and finished and not (report.graphs or report.kernels):
-        found.append(nothing_compiled.why_empty(report, error))
+        found += nothing_compiled.why_empty(report, error)
     elif not found and finished and report.frames:
         found.append(graph_findings.clean_compile(report))
     found += (*graph_findings.subgraphs(report), *graph_findings.mutated_inputs(report))

@@ -52,6 +52,8 @@ def why_not_fused(
         if not any(found[-1]):
             why = " ".join(dict.fromkeys(each.text for each in why_no_kernel(report, subject)))
             text = f"No code was generated for {subject_name(subject)}. {why}"
+            if report.partial and not why:
+                text = f"This report is partial, and has no code for {subject_name(subject)}."
             return FusionAnswer("no_kernel", text.strip())
     for schedule, ours, theirs in zip(schedules, *found, strict=True):
         if ours and theirs:

@@ -82,7 +82,8 @@ def clean_compile(report: Report) -> Finding:
     graphs = [graph for graph in report.graphs if graph.stage == "dynamo"]
     frames = [f for f in report.frames if any(graph.frame == f.id for graph in graphs)]
     names = listed(map(function_name, frames)) or "the code"
-    text = f"Dynamo compiled {names} into {counted(len(graphs), 'graph')}, with no graph break."
+    text = f"Dynamo compiled {names} into {counted(len(graphs), 'graph')}"
+    text += " before the run ended." if report.partial else ", with no graph break."
     own = files_of_kind(report, "cell", "user")
     inlined = [
         function_name(call)

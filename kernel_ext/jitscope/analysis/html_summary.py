@@ -8,6 +8,7 @@ from collections import Counter
 from html import escape
 
 from jitscope.analysis.descent import stack_home
+from jitscope.analysis.partial import shown_findings
 from jitscope.analysis.summary import headline
 from jitscope.report.model import Report
 
@@ -17,9 +18,8 @@ _BOX = 'style="border: 1px solid #8884; border-radius: 8px; padding: 4px 12px"'
 
 
 def html_summary(report: Report) -> str:
-    notes = [
-        f"<b>{_prose(finding.text)}</b> {_prose(finding.advice)}" for finding in report.findings
-    ]
+    findings = shown_findings(report)
+    notes = [f"<b>{_prose(finding.text)}</b> {_prose(finding.advice)}" for finding in findings]
     notes += [f"Not captured: {escape(str(gap))}" for gap in report.gaps]
     parts = [f"<p><b>jitscope</b> · {escape(headline(report))}</p>"]
     if notes:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 
+from jitscope.analysis.partial import is_interrupt
 from jitscope.analysis.run_findings import backend_advice
 from jitscope.analysis.wording import code, counted, function_name, listed, sentence
 from jitscope.report.findings import Finding
@@ -45,6 +46,8 @@ def _idle(entry: EntryPoint, report: Report) -> Finding | None:
         )
     if entry.eager_calls < entry.calls and not entry.at_limit:
         return None
+    if report.partial and entry.eager_calls == 1 and not frames:
+        return None  # The call that ran no graph may be the one in which the run ended.
     if not frames and entry.at_limit:
         text = (
             f"{name} reached the recompile limit earlier, so {counted(entry.eager_calls, 'call')} "
@@ -62,8 +65,15 @@ def _idle(entry: EntryPoint, report: Report) -> Finding | None:
     return None
 
 
-def why_empty(report: Report, error: BaseException | None) -> Finding:
+def why_empty(report: Report, error: BaseException | None) -> Iterator[Finding]:
     """For a report with no graph, in which nothing else gives the reason."""
+    if is_interrupt(error):
+        yield Finding("empty", "warning", "The run was interrupted before Dynamo had made a graph.")
+    elif error is not None or not report.partial:
+        yield _why_empty(report, error)
+
+
+def _why_empty(report: Report, error: BaseException | None) -> Finding:
     cache = os.environ.get("TORCHINDUCTOR_CACHE_DIR") or "torchinductor_"
     if isinstance(error, OSError) and cache in str(error):
         text = f"Torch could not start to compile: {error}"

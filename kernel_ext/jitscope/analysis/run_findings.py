@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from jitscope.analysis.wording import code
+from jitscope.analysis.partial import CAUTION
 from jitscope.report.findings import Finding
 from jitscope.report.model import Report
 
@@ -15,6 +15,8 @@ def backend_advice(message: str) -> str:
             "The C++ compiler could not build a kernel. `--no-build` shows every stage without it, "
             "and the variable `CXX` chooses another compiler."
         )
+    if "file too short" in message:
+        return "An earlier build was cut short and left that file half written. Delete it."
     if "[Errno" in message:
         return (
             "Inductor could not write its cache. Set `TORCHINDUCTOR_CACHE_DIR` to another folder."
@@ -29,17 +31,12 @@ def ended_early(report: Report, error: BaseException | None) -> Iterator[Finding
     """For an end that no frame accounts for, as in a backward, which is compiled late."""
     if error is None or not report.graphs or any(frame.error for frame in report.frames):
         return
-    if isinstance(error, KeyboardInterrupt):
-        yield Finding("raised", "warning", "The run was interrupted, so this report is partial.")
-    elif type(error).__name__ in ("InductorError", "BackendCompilerFailed"):
+    if type(error).__name__ in ("InductorError", "BackendCompilerFailed"):
         cause = " ".join(str(error).partition("\n\n")[0].split())[:_MAX_QUOTED]
         text = f"Compiling the backward failed: {cause}"
         yield Finding("raised", "error", text, backend_advice(str(error)))
-    elif not isinstance(error, SystemExit):
-        text = (
-            f"The code raised {code(type(error).__name__)}. This is what was compiled until then."
-        )
-        yield Finding("raised", "warning", text)
+    elif report.partial:
+        yield Finding("raised", "warning", report.partial, CAUTION)
 
 
 def late_backward(report: Report) -> Iterator[Finding]:

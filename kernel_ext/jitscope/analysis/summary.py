@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from jitscope.analysis.compare.text import comparison_text
 from jitscope.analysis.descent import stack_home
+from jitscope.analysis.partial import is_unfinished, shown_findings
 from jitscope.analysis.wording import (
     counted,
     function_name,
@@ -26,15 +27,15 @@ def count_recompiles(report: Report) -> int:
 
 def headline(report: Report) -> str:
     graphs = sum(graph.stage == "dynamo" for graph in report.graphs)
-    return " · ".join(
-        [
-            counted(graphs, "graph"),
-            counted(len(report.breaks), "break"),
-            counted(count_recompiles(report), "recompile"),
-            _kernel_counts(report) + ("" if report.built else " (not built)"),
-            f"{report.seconds:.1f} s",
-        ]
-    )
+    counts = [
+        counted(graphs, "graph"),
+        counted(len(report.breaks), "break"),
+        counted(count_recompiles(report), "recompile"),
+        _kernel_counts(report) + ("" if report.built else " (not built)"),
+    ]
+    if report.seconds or not report.partial:  # The time is added up when a capture ends.
+        counts.append(f"{report.seconds:.1f} s")
+    return ("partial, so far: " if report.partial else "") + " · ".join(counts)
 
 
 def _kernel_counts(report: Report) -> str:
@@ -46,13 +47,13 @@ def _kernel_counts(report: Report) -> str:
 
 
 def text_summary(report: Report) -> str:
-    lines = [headline(report)]
-    for finding in report.findings[:MAX_ROWS]:
+    lines, findings = [headline(report)], shown_findings(report)
+    for finding in findings[:MAX_ROWS]:
         at = f"{place(finding.location, report)}: " if finding.location else ""
         lines.append(f"{'-' if finding.severity == 'info' else '!'} {at}{finding.text}")
         lines += [f"  {finding.advice}"] if finding.advice else []
-    if len(report.findings) > MAX_ROWS:
-        lines.append(f"  ... and {len(report.findings) - MAX_ROWS} more in report.findings")
+    if len(findings) > MAX_ROWS:
+        lines.append(f"  ... and {len(findings) - MAX_ROWS} more in report.findings")
     frames = [frame for frame in report.frames if not _is_trivial(frame)]
     lines += _section("Frames", (frame_row(frame, report) for frame in frames), len(frames))
     kernels = (kernel_row(kernel, report) for kernel in report.kernels)
@@ -68,13 +69,16 @@ def frame_row(frame: Frame, report: Report) -> str:
         name += f", from {place(frame.resumed_at, report)}"
     graphs = [graph for graph in report.graphs if graph.frame == frame.id]
     traced = next((graph for graph in graphs if graph.stage == "dynamo"), None)
+    if is_unfinished(frame, report):
+        return f"{frame.label} {name}: its compile had not ended"
     if frame.outcome != "compiled":
         return f"{frame.label} {name}: {frame.outcome}. {frame.reason.splitlines()[0][:120]}"
     if traced is None:
         return f"{frame.label} {name}: no tensor operation before its graph break"
     facts = [counted(sum(node.op.startswith("call_") for node in traced.nodes), "operation")]
     facts += ["with a backward graph"] if any(g.phase == "backward" for g in graphs) else []
-    facts.append(f"ran {counted(frame.runs, 'time')}")
+    if frame.runs or not report.partial:  # Runs are counted when a capture ends.
+        facts.append(f"ran {counted(frame.runs, 'time')}")
     if frame.dynamic:
         facts.append("dynamic in " + listed((value.subject for value in frame.dynamic), 4))
     if inlined := list(_inlined(frame.calls)):

@@ -7,11 +7,14 @@ from typing import Any
 
 import torch
 
+from jitscope.analysis.partial import INTERRUPTED
 from jitscope.capture import dynamo, gpu, inductor, timing
+from jitscope.capture.gpu.roster import Roster
 from jitscope.capture.hooks import Hooks
 from jitscope.capture.isolation import IsolationProbe
 from jitscope.capture.probe import Probe
 from jitscope.capture.recorder import Recorder
+from jitscope.capture.sigint import Held
 from jitscope.report.model import FORMAT_VERSION, Report
 from jitscope.report.timing import Overhead
 
@@ -65,6 +68,8 @@ class Session:
                 probe.finish()
             if hooks.seconds:
                 recorder.add("overhead", Overhead(probe.part, round(hooks.seconds, 5)))
+        if recorder.shared(Roster).interrupted:  # Ending the wait for a GPU's code raises nothing.
+            recorder.fields["partial"] = INTERRUPTED
         self._probes.clear()
         recorder.clock.on_event.clear()
         faults = [fault for fault in recorder.gaps.values() if fault]
@@ -90,6 +95,7 @@ class Session:
         self.recorder.gap(part, f"{type(fault).__name__}: {fault}", fault)
 
     def _remove_hooks(self) -> None:
-        for _, hooks in reversed(self._probes):
-            with hooks.contained():
-                hooks.close()
+        with Held():
+            for _, hooks in reversed(self._probes):
+                with hooks.contained():
+                    hooks.close()

@@ -23,6 +23,7 @@ from IPython.utils.text import DollarFormatter
 
 from jitscope.analysis.wording import saved_notice, with_article
 from jitscope.api import capture
+from jitscope.capture.sigint import Held
 from jitscope.flags import FlagParser, add_capture_flags
 from jitscope.notebook.tracebacks import OwnFramesHidden
 from jitscope.options import OptionError, unknown
@@ -98,8 +99,9 @@ class JitMagics(Magics):
         except (ValueError, OSError) as error:
             raise UsageError(f"{error} See `%%jit?` for the options.") from None
         # Imported late, because these bring in torch.
-        from jitscope.notebook.cell.run import CellRun
-        from jitscope.notebook.live import LiveOutput
+        with Held():
+            from jitscope.notebook.cell.run import CellRun
+            from jitscope.notebook.live import LiveOutput
 
         header = f"%%jit {flags}".rstrip() if is_cell else ""
         run = CellRun(self.shell, session, header, body, scope)
@@ -115,6 +117,8 @@ class JitMagics(Magics):
                     output.finish(session.report)
                 if given["save"] is not None and sys.exception() is None:
                     print(saved_notice(given["save"]))
+            elif output:
+                output.abandon()
 
     def route_awaiting_cell(self, lines: list[str]) -> list[str]:
         is_ours = len(lines) == 1 and lines[0].startswith(_CELL_CALL)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from jitscope.analysis.compare.pairing import Pairing, first_difference, grouped, renumbered
+from jitscope.analysis.partial import is_unfinished
 from jitscope.analysis.wording import counted, function_name
 from jitscope.report.comparison import Change, ChangeGroup, Entry
 from jitscope.report.frames import Break, Frame, Guard
@@ -21,6 +22,8 @@ def dynamo_groups(before: Report, after: Report) -> Iterator[ChangeGroup]:
     breaks = Pairing(before.breaks, after.breaks).by(
         lambda found: (_cause(found), _line(found.location)), _cause
     )
+    if before.partial or after.partial:  # A compile that was cut short does not name the callee.
+        breaks.by(lambda found: (_cause(found)[0], _line(found.location)))
     effects = breaks.changes(_break_entry, lambda old, new: "effect" * (old.effect != new.effect))
     yield grouped("break", "Graph breaks", effects)
 
@@ -32,7 +35,8 @@ def dynamo_groups(before: Report, after: Report) -> Iterator[ChangeGroup]:
     )
     yield grouped("frame", "Frames", frames.changes(_frame_entry, _frame_aspect))
     for old, new in frames.rows():
-        if old and new:
+        # Guards are made last, and all at once.
+        if old and new and not (is_unfinished(old, before) or is_unfinished(new, after)):
             yield grouped("guard", f"Guards of {_frame_name(new)}", _guard_changes(old, new))
 
 

@@ -12,13 +12,19 @@ from jitscope.report.model import Report
 def camps(reports: Mapping[str, Report]) -> list[list[str]]:
     """The names of reports that agree with each other. The largest camp comes first."""
     found: list[list[str]] = []
-    for name, report in reports.items():
-        agreeing = (camp for camp in found if not compare(reports[camp[0]], report, ("", "")))
+    # A partial report agrees with any that it does not contradict, so it should not lead a camp.
+    for name, report in sorted(reports.items(), key=lambda each: bool(each[1].partial)):
+        agreeing = (camp for camp in found if _agree(reports[camp[0]], report))
         if camp := next(agreeing, None):
             camp.append(name)
         else:
             found.append([name])
     return sorted(found, key=len, reverse=True)
+
+
+def _agree(one: Report, other: Report) -> bool:
+    found = compare(one, other, ("", ""))
+    return not (found.groups if one.partial or other.partial else found)
 
 
 def divergence(comparison: Comparison, names: list[str], others: list[str]) -> Iterator[str]:

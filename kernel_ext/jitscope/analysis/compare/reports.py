@@ -13,7 +13,8 @@ from jitscope.analysis.compare.dynamo import dynamo_groups
 from jitscope.analysis.compare.kernels import kernel_changes
 from jitscope.analysis.compare.nodes import node_changes, pair_nodes
 from jitscope.analysis.compare.pairing import grouped
-from jitscope.analysis.wording import listed
+from jitscope.analysis.compare.partial import known_figures, observed_changes, which_is_partial
+from jitscope.analysis.wording import listed, sentence
 from jitscope.report.comparison import Change, ChangeGroup, Comparison
 from jitscope.report.findings import Finding
 from jitscope.report.graphs import Graph
@@ -90,6 +91,10 @@ def compare(
         suffix = suffix if len(pairs) > 1 else ""
         groups += _target_groups(before, old, after, new, suffix)
         figures += measures.target_measures(before, old, after, new, suffix)
+    partial = which_is_partial(before, after)
+    if partial:
+        groups = [observed_changes(group, before, after) for group in groups]
+        figures = list(known_figures(figures, before, after))
     lines = _lines(after)
     groups = [
         replace(group, changes=tuple(_placed(change, lines) for change in group.changes))
@@ -98,9 +103,9 @@ def compare(
     ]
     return Comparison(
         *_titles(before, after, names, pairs),
-        text.gist(figures, groups),
+        text.partial_gist(groups, partial) if partial else text.gist(figures, groups),
         tuple(figures),
-        () if before is after else measures.phase_measures(before, after),
+        () if before is after or partial else measures.phase_measures(before, after),
         tuple(groups),
         target=pairs[0][1] if len(pairs) == 1 else "",
         caveat=_caveat(before, after),
@@ -129,7 +134,8 @@ def _checked(before: Report, after: Report, targets: Sequence[str]) -> tuple[str
     for report, target in zip((before, after), targets, strict=True):
         if target not in targets_of(report):
             held = listed(targets_of(report)) or "none"
-            raise ValueError(f"The report has no code for the target {target}. It has {held}.")
+            which = "partial report" if report.partial else "report"
+            raise ValueError(f"The {which} has no code for the target {target}. It has {held}.")
     return targets[0], targets[1]
 
 
@@ -137,6 +143,8 @@ def _target_pairs(before: Report, after: Report) -> list[tuple[str, str]]:
     """A target that only one side has is compared with the other side's own, or with its like."""
     old, new = targets_of(before), targets_of(after)
     pairs = [(target, target) for target in new if target in old]
+    if before.partial or after.partial:  # It may not have reached the others.
+        return pairs
     gone, added = [t for t in old if t not in new], [t for t in new if t not in old]
     pairs += zip(gone, added, strict=False)
     pairs += [(old[0] if old else target, target) for target in added[len(gone) :]]
@@ -182,6 +190,14 @@ def _titles(
 
 def _caveat(before: Report, after: Report) -> str:
     notes = []
+    if partial := which_is_partial(before, after):
+        notes += [
+            f"{sentence(partial)}.",
+            *dict.fromkeys(filter(None, (before.partial, after.partial))),
+        ]
+        notes.append(
+            "A partial report has no totals, and what it lacks does not count as a change."
+        )
     if before.reused or after.reused:
         notes.append("Code that ran from Dynamo's cache is not compared. `--fresh` compiles it.")
     if before.gaps or after.gaps:

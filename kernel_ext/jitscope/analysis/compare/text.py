@@ -30,14 +30,21 @@ def gist(measures: Sequence[Measure], groups: Sequence[ChangeGroup]) -> str:
         if each.before != each.after
     }
     told = {*moved, *(["frames"] if moved.keys() & {"graphs", "recompiles"} else [])}
+    untold = [group for group in groups if f"{group.subject}s" not in told]
+    parts = [", ".join(moved.values()), _differing(untold)]
+    return "; ".join(filter(None, parts)) or "the same breaks, guards, graphs and kernels"
+
+
+def partial_gist(groups: Sequence[ChangeGroup], which_is_partial: str) -> str:
+    return f"{_differing(groups) or 'no difference'} so far, but {which_is_partial}"
+
+
+def _differing(groups: Sequence[ChangeGroup]) -> str:
     totals: Counter[str] = Counter()
     for group in groups:
-        if f"{group.subject}s" not in told:
-            totals[group.subject] += group.total
-    differing = listed(counted(total, subject) for subject, total in totals.items())
-    verb = "differs" if totals.total() == 1 else "differ"
-    parts = [", ".join(moved.values()), differing and f"{differing} {verb}"]
-    return "; ".join(filter(None, parts)) or "the same breaks, guards, graphs and kernels"
+        totals[group.subject] += group.total
+    names = listed(counted(total, subject) for subject, total in totals.items())
+    return names and f"{names} {'differs' if totals.total() == 1 else 'differ'}"
 
 
 def comparison_text(comparison: Comparison) -> str:
