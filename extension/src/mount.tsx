@@ -29,7 +29,7 @@ export interface View {
   readonly selection: Selection | null;
   /** Calls the listener after each change, until the returned function is called. */
   onSelect(listener: (selection: Selection | null) => void): () => void;
-  /** Says what the compiler is doing. An empty text means that the report is complete. */
+  /** Says what the compiler is doing. An empty text means that no more is coming. */
   progress(status: string): void;
   /** Gives the panes a way to call Python, or takes it away. */
   connect(request: Request | null): void;
@@ -94,8 +94,8 @@ export function mount(element: HTMLElement, payload: unknown, options: Options =
   let early: Selection | null = null;
   let request: Request | null = null;
   let status = "";
-  /** While only the opening of a large report is on show. */
-  let isPartial = false;
+  /** While a report is being read. The status then waits for it, so that the two agree. */
+  let isReading = false;
   let updates = 0;
   let latest: unknown;
   element.append(host);
@@ -155,21 +155,21 @@ export function mount(element: HTMLElement, payload: unknown, options: Options =
     if (gzip && gzip === latest) return;
     latest = gzip;
     const turn = ++updates;
+    isReading = true;
     const isOutdated = () => turn !== updates || mounted.signal.aborted;
     // A selection may be of something that only the whole report holds.
     if (opening && !current.value && !early) {
       const part = await open({ gzip: opening });
       if (isOutdated()) return;
       if (!(part instanceof Error) && !early) {
-        isPartial = true;
         show(part, OPENING);
         await layoutsPainted(OPENING_PATIENCE_MS);
       }
     }
     const opened = await open(next);
     if (isOutdated()) return;
+    isReading = false;
     if (opened instanceof Error) return refuse(opened);
-    isPartial = false;
     const { pageParts } = options;
     show(opened, status).page =
       pageParts && (async () => offlinePage(await pageParts(), next, opened.report));
@@ -197,7 +197,7 @@ export function mount(element: HTMLElement, payload: unknown, options: Options =
     },
     progress(next) {
       status = next;
-      if (current.value && !isPartial) current.value.status.value = next;
+      if (current.value && !isReading) current.value.status.value = next;
     },
     connect(next) {
       request = next;

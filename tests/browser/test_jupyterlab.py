@@ -173,6 +173,38 @@ def test_the_saved_notebook_is_small_and_works_without_a_kernel(lab, notebook):
     reopened.close()
 
 
+SLOW_BUILD = """\
+%load_ext jitscope
+import time, torch, torch._inductor.async_compile
+torch._inductor.async_compile.AsyncCompile.cpp_pybinding = lambda *_: time.sleep(600)
+x = torch.randn(8)"""
+
+
+def test_a_build_that_never_ends_is_saved_as_partial_and_stops_with_its_kernel(lab, browser):
+    building = lab.create("building.ipynb", [SLOW_BUILD, "%%jit\ny = x.sin()"])
+    building.run(0)
+    building.start(1)
+    view = ExplorerView(building.cell(1))
+    expect(view.root.locator(".progress")).to_contain_text("Building kernels")
+    (output,) = [each for each in building.save().cells[1].outputs if "data" in each]
+    assert all("Partial report." in output.data[kind] for kind in ("text/plain", "text/html"))
+    assert "cpp_fused_sin" in output.data["text/plain"]
+
+    view.press("Save")
+    with lab.page.expect_download() as download:
+        view.root.get_by_role("button", name=re.compile("^Page")).click()
+    download.value.save_as(lab.folder / "building.html")
+    with browser.new_page() as page:
+        page.goto((lab.folder / "building.html").as_uri())
+        expect(ExplorerView(page).root.locator(".findings")).to_contain_text("still running")
+
+    building.evaluate("(await panel.sessionContext.restartKernel(), null)")
+    expect(view.root.locator(".counts")).to_contain_text("partial")
+    expect(view.root.locator(".progress")).to_have_count(0)
+    expect(view.kernels).to_contain_text("sin()")
+    building.close()
+
+
 def stored(*bundles):
     outputs = [nbformat.v4.new_output("display_data", data=bundle) for bundle in bundles]
     return [nbformat.v4.new_code_cell("", outputs=[output]) for output in outputs]

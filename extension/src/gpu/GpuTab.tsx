@@ -3,6 +3,7 @@ import { KernelCode } from "../panes/KernelCode";
 import type { Target } from "../report/generated";
 import { useStore } from "../state/store";
 import type { Tab } from "../tabs/tab";
+import { Absent } from "../ui/Absent";
 import { Chip, Empty, Prose, Scroll, Section } from "../ui/blocks";
 import { Figures } from "./Launch";
 import { Lowered } from "./Lowered";
@@ -48,7 +49,9 @@ function Gpu() {
       {kernel ? (
         <KernelCode owners={owners} stage="" language="python" origin="stages" />
       ) : (
-        <Empty title="No Triton kernel">This graph only calls libraries, or makes views.</Empty>
+        <Absent scope="code" title="No Triton kernel">
+          This graph only calls libraries, or makes views.
+        </Absent>
       )}
       <Scroll>
         {kernel && (

@@ -15,7 +15,7 @@ export interface Traits {
 export interface Link {
   model: AnyModel<Traits>;
   invoke: Experimental["invoke"];
-  /** Aborted when the widget is closed. */
+  /** Aborted when the widget is closed, or its kernel has gone. */
   signal: AbortSignal;
 }
 
@@ -54,7 +54,11 @@ export function connect(view: View, { model, invoke, signal }: Link, until: Abor
   if (ended.aborted) return;
   const fromPython = () => view.select(model.get("selection"));
   const newReport = () => void view.update(model.get("_payload"));
-  const newStatus = () => view.progress(model.get("_status"));
+  const newStatus = () => {
+    // The last report comes with the end of the status, but its event may be the later one.
+    if (!model.get("_status")) newReport();
+    view.progress(model.get("_status"));
+  };
   const toPython = (selection: unknown) => {
     model.set("selection", selection);
     model.save_changes();

@@ -1,6 +1,7 @@
 /** The anywidget host: a small loader. The viewer arrives once per kernel, in the asset widget. */
 import type { AnyWidget } from "@anywidget/types";
 import { inflate } from "../report/inflate";
+import { whileKernelLives } from "./kernel";
 import { connect, offerLink, type Traits } from "./link";
 import { importViewer, type Viewer } from "./load";
 
@@ -9,10 +10,12 @@ const page = globalThis as { jitscopeViewers?: Map<string, Promise<Viewer>> };
 const widget: AnyWidget<Traits> = {
   // This runs even when the JupyterLab renderer draws the output instead of `render`.
   initialize({ model, signal, experimental }) {
-    offerLink({ model, signal, invoke: experimental.invoke });
+    const lives = whileKernelLives(model.widget_manager, signal);
+    offerLink({ model, signal: lives, invoke: experimental.invoke });
   },
 
   async render({ model, el, signal, host, experimental }) {
+    const lives = whileKernelLives(model.widget_manager, signal);
     const assets = model.get("_assets");
     page.jitscopeViewers ??= new Map();
     const viewer =
@@ -29,7 +32,7 @@ const widget: AnyWidget<Traits> = {
         return { template: asset.get("template"), viewer: asset.get("gzip") };
       },
     });
-    connect(view, { model, signal, invoke: experimental.invoke }, signal);
+    connect(view, { model, signal: lives, invoke: experimental.invoke }, signal);
     signal.addEventListener("abort", () => view.dispose());
   },
 };

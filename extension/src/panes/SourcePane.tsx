@@ -8,7 +8,8 @@ import { fileName } from "../report/wording";
 import { selectPosition } from "../state/selection";
 import { useStore } from "../state/store";
 import { activeTab, openEvidence } from "../tabs/evidence";
-import { classes, Empty } from "../ui/blocks";
+import { Absent } from "../ui/Absent";
+import { classes } from "../ui/blocks";
 import { Dropdown } from "../ui/controls";
 import { Pane } from "./Pane";
 import { SourceFoot } from "./SourceFoot";
@@ -53,11 +54,11 @@ export function SourcePane() {
       {file?.excerpts.length ? (
         <FileView file={file} />
       ) : (
-        <Empty title="No source">
+        <Absent scope="frame" title="No source">
           {file
             ? `Python has no source text for ${fileName(file.name)}.`
             : "The compiler traced no Python while it was watched."}
-        </Empty>
+        </Absent>
       )}
     </Pane>
   );

@@ -2,7 +2,8 @@
 import type { Frame } from "../report/generated";
 import { functionName } from "../report/wording";
 import { type Store, useStore } from "../state/store";
-import { Empty, Prose } from "../ui/blocks";
+import { Absent } from "../ui/Absent";
+import { Prose } from "../ui/blocks";
 
 const OUTCOMES: Record<Exclude<Frame["outcome"], "compiled">, string> = {
   skipped: "was skipped by Dynamo, and ran as Python",
@@ -13,9 +14,9 @@ const OUTCOMES: Record<Exclude<Frame["outcome"], "compiled">, string> = {
 export function NoGraph() {
   const store = useStore();
   return (
-    <Empty title="No graph" details={store.frame.value?.reason}>
+    <Absent scope="frame" title="No graph" details={store.frame.value?.reason}>
       <Prose text={whyNoGraph(store)} />
-    </Empty>
+    </Absent>
   );
 }
 
@@ -23,16 +24,13 @@ export function NoKernels() {
   const store = useStore();
   const failure = store.stageGraphs.value.length ? store.frame.value?.reason : "";
   return (
-    <Empty title="No kernels" details={failure}>
+    <Absent scope="code" title="No kernels" details={failure}>
       <Prose text={whyNoKernels(store)} />
-    </Empty>
+    </Absent>
   );
 }
 
-const RUNNING = "Work is still running. This fills in as it gets there.";
-
-export function whyNoGraph(store: Store): string {
-  if (store.status.value) return RUNNING;
+function whyNoGraph(store: Store): string {
   const gap = store.index.value.report.gaps.find(({ part }) => part === "graphs");
   if (gap) return `Could not capture graphs: ${gap.reason}`;
   const frame = store.frame.value;
@@ -46,8 +44,7 @@ export function whyNoGraph(store: Store): string {
   return `In ${name}, Dynamo met no tensor operation${broke ? " before the graph broke" : ""}.`;
 }
 
-export function whyNoKernels(store: Store): string {
-  if (store.status.value) return RUNNING;
+function whyNoKernels(store: Store): string {
   const gap = store.index.value.report.gaps.find(({ part }) => part === "generated kernels");
   if (gap) return `Could not capture kernels: ${gap.reason}`;
   const graphs = store.stageGraphs.value;

@@ -2,6 +2,7 @@ import { useState } from "preact/hooks";
 import type { Finding, Location } from "../report/generated";
 import type { ReportIndex } from "../report/lookup";
 import { place } from "../report/wording";
+import { CAUTION } from "../state/partial";
 import { useStore } from "../state/store";
 import { openEvidence } from "../tabs/evidence";
 import { Link, Prose } from "../ui/blocks";
@@ -9,9 +10,22 @@ import { Icon } from "../ui/Icon";
 
 type Notice = Pick<Finding, "severity" | "text"> & Partial<Finding>;
 
-/** The findings, then whatever is missing from the report itself. */
-function notices({ report, dangling }: ReportIndex, described: string): Notice[] {
-  const all: Notice[] = [...report.findings];
+/** The findings, and whatever is missing from the report itself. */
+function notices(
+  { report, dangling }: ReportIndex,
+  described: string,
+  isRunning: boolean,
+): Notice[] {
+  const all: Notice[] = report.findings.filter(({ text }) => text !== report.partial);
+  if (report.partial && !isRunning) {
+    // An error comes first, because it is what ended the run.
+    const text = `Partial report. ${report.partial}`;
+    all.splice(all[0]?.severity === "error" ? 1 : 0, 0, {
+      severity: "warning",
+      text,
+      advice: CAUTION,
+    });
+  }
   for (const { part, reason } of report.gaps) {
     if (all.some(({ text }) => text.includes(reason))) continue;
     all.push({ severity: "warning", text: `Not captured (${part}): ${reason}` });
@@ -26,7 +40,7 @@ function notices({ report, dangling }: ReportIndex, described: string): Notice[]
 export function Findings({ described }: { described: string }) {
   const store = useStore();
   const [open, setOpen] = useState(false);
-  const all = notices(store.index.value, described);
+  const all = notices(store.index.value, described, !!store.status.value);
   if (!all.length) return null;
   const [first] = store.index.value.report.files;
   const ownCell = first?.kind === "cell" && first.name;

@@ -1,6 +1,7 @@
 import type { Frame, Report } from "../report/generated";
 import { counted, duration, frameName } from "../report/wording";
 import { SaveMenu } from "../share/SaveMenu";
+import { isUnfinished } from "../state/partial";
 import { useStore } from "../state/store";
 import { isRecompile } from "../tabs/dynamo/frames";
 import { Chip, Spacer } from "../ui/blocks";
@@ -31,6 +32,14 @@ function Counts({ report }: { report: Report }) {
   ];
   return (
     <p class="counts">
+      {report.partial && (
+        <span>
+          <Chip tone="warning" title={report.partial.replaceAll("`", "")}>
+            partial
+          </Chip>{" "}
+          so far:
+        </span>
+      )}
       {counts.map(([count, noun, isCostly]) => {
         const [number, word] = counted(count, noun).split(" ");
         return (
@@ -39,9 +48,11 @@ function Counts({ report }: { report: Report }) {
           </span>
         );
       })}
-      <span title={`Time spent compiling, with torch ${report.torch_version}`}>
-        <strong>{duration(report.seconds)}</strong>
-      </span>
+      {(report.seconds > 0 || !report.partial) && (
+        <span title={`Time spent compiling, with torch ${report.torch_version}`}>
+          <strong>{duration(report.seconds)}</strong>
+        </span>
+      )}
     </p>
   );
 }
@@ -50,9 +61,13 @@ export function Header() {
   const store = useStore();
   const { report } = store.index.value;
   const withGraphs = new Set(report.graphs.map(({ frame }) => frame));
+  const state = (frame: Frame) =>
+    isUnfinished(frame, report)
+      ? " (unfinished)"
+      : OUTCOMES[frame.outcome] || (withGraphs.has(frame.id) ? "" : " (no graph)");
   const frames: { value: number | null; label: string }[] = report.frames.map((frame) => ({
     value: frame.id,
-    label: `${frame.label} ${frameName(frame)}${OUTCOMES[frame.outcome] || (withGraphs.has(frame.id) ? "" : " (no graph)")}`,
+    label: `${frame.label} ${frameName(frame)}${state(frame)}`,
   }));
   if (withGraphs.has(null)) {
     frames.push({ value: null, label: "backward of an earlier compile" });

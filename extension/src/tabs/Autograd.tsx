@@ -5,6 +5,7 @@ import type { ReportIndex } from "../report/lookup";
 import { bytes, counted, valuesText } from "../report/wording";
 import { selectItem } from "../state/selection";
 import { type Store, useStore } from "../state/store";
+import { Absent } from "../ui/Absent";
 import { Bar, Chip, Empty, ItemLink, type Tone, Toolbar } from "../ui/blocks";
 import { Segmented } from "../ui/controls";
 import { type Column, Table } from "../ui/Table";
@@ -116,7 +117,12 @@ function Autograd() {
     store.isOnShow(index.get("Graph", joint)),
   );
   if (!store.frameGraphs.value.length) return <NoGraph />;
-  if (!partition) return <Empty title="Nothing is saved">{whyNoBackward(store)}</Empty>;
+  if (!partition)
+    return (
+      <Absent scope="frame" title="Nothing is saved">
+        {whyNoBackward(store)}
+      </Absent>
+    );
   const { saved, recomputed } = partition;
   const activations = saved.filter(({ kind }) => kind === "activation");
   const total = activations.reduce((sum, each) => sum + cost(each), 0);

@@ -12,6 +12,10 @@ function Parts({ comparison }: { comparison: Comparison }) {
   const store = useStore();
   const [title, setTitle] = useState("");
   const group = comparison.groups.find((each) => each.title === title);
+  // Only a partial report has a count that is unknown.
+  const isPartial = comparison.measures.some(
+    ({ unit, before, after }) => unit === "count" && (before === null || after === null),
+  );
   return (
     <div class="diff">
       <fieldset class="diff-parts" aria-label="Parts that differ">
@@ -30,7 +34,7 @@ function Parts({ comparison }: { comparison: Comparison }) {
             <span class="muted">{each.total.toLocaleString("en")}</span>
           </button>
         ))}
-        {!comparison.groups.length && <p class="muted">No item differs.</p>}
+        {!comparison.groups.length && <p class="muted">No item differs{isPartial && " so far"}.</p>}
       </fieldset>
       {group ? (
         <Changes key={group} comparison={comparison} group={group} />

@@ -4,16 +4,8 @@ import type { Frame, Location } from "../../report/generated";
 import { counted, frameName, place } from "../../report/wording";
 import { selectItem, selectLocation } from "../../state/selection";
 import { useStore } from "../../state/store";
-import {
-  Chip,
-  CodeBlock,
-  Disclosure,
-  Empty,
-  Link,
-  LocationLink,
-  Prose,
-  Several,
-} from "../../ui/blocks";
+import { Absent } from "../../ui/Absent";
+import { Chip, CodeBlock, Disclosure, Link, LocationLink, Prose, Several } from "../../ui/blocks";
 import type { Tab } from "../tab";
 import { Browser } from "./Browser";
 import { firstPieces, operations, type Piece, sameLine } from "./frames";
@@ -88,21 +80,25 @@ function NoBreaks() {
   const empty = findings.find(({ kind }) => kind === "empty");
   if (empty) {
     return (
-      <Empty title="No frames">
+      <Absent scope="run" title="No frames">
         <Prose text={`${empty.text} ${empty.advice}`} />
-      </Empty>
+      </Absent>
     );
   }
   if (!frames.length) {
     return (
-      <Empty title="Nothing was traced">
+      <Absent scope="run" title="Nothing was traced">
         {reused.length > 0 && (
           <Prose text="The code was compiled earlier. Add `--fresh` to trace it again and see its breaks." />
         )}
-      </Empty>
+      </Absent>
     );
   }
-  return <Empty title="No graph breaks">Dynamo traced each function from start to end.</Empty>;
+  return (
+    <Absent scope="run" title="No graph breaks">
+      Dynamo traced each function from start to end.
+    </Absent>
+  );
 }
 
 function Details({ stop, functions }: { stop: Stop; functions: readonly Piece[] }) {

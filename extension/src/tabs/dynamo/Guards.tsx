@@ -4,6 +4,7 @@ import type { Frame, Guard, ReusedFrame } from "../../report/generated";
 import { counted, frameName, functionName, place } from "../../report/wording";
 import { selectItem } from "../../state/selection";
 import { useStore } from "../../state/store";
+import { Absent } from "../../ui/Absent";
 import { Chip, CodeBlock, Empty, LocationLink, Prose, Spacer, Toolbar } from "../../ui/blocks";
 import { Checkbox, Dropdown, IconButton, SearchBox } from "../../ui/controls";
 import { type Column, Table } from "../../ui/Table";
@@ -92,7 +93,11 @@ function Guards() {
 
   const owner = earlier ?? frame ?? reused[0];
   if (!owner)
-    return <Empty title="No guards">Guards protect compiled code, and there is none.</Empty>;
+    return (
+      <Absent scope="run" title="No guards">
+        Guards protect compiled code, and there is none.
+      </Absent>
+    );
   const owners = [...(frame ? [frame] : []), ...reused];
   const switcher = owners.length > 1 && (
     <Dropdown<Frame | ReusedFrame>
@@ -115,9 +120,9 @@ function Guards() {
     return (
       <>
         {switcher && <Toolbar>{switcher}</Toolbar>}
-        <Empty title="No guards">
+        <Absent scope="frame" title="No guards">
           <Prose text={`This frame of \`${functionName(owner)}\` ${why}.`} />
-        </Empty>
+        </Absent>
       </>
     );
   }

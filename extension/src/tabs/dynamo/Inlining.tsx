@@ -5,7 +5,8 @@ import { locationKey } from "../../report/lookup";
 import { counted, duration, functionName } from "../../report/wording";
 import { selectItem, selectLocation } from "../../state/selection";
 import { useStore } from "../../state/store";
-import { Chip, Empty, LocationLink, Prose, Spacer, type Tone, Toolbar } from "../../ui/blocks";
+import { Absent } from "../../ui/Absent";
+import { Chip, LocationLink, Prose, Spacer, type Tone, Toolbar } from "../../ui/blocks";
 import { Checkbox } from "../../ui/controls";
 import { type Column, Table } from "../../ui/Table";
 import type { Tab } from "../tab";
@@ -111,14 +112,19 @@ function Inlining() {
     return index.withCallers(selected ? [selected.id] : makers);
   }, [highlight]);
 
-  if (!frame) return <Empty title="No calls">Dynamo traced no frame, so it met no calls.</Empty>;
+  if (!frame)
+    return (
+      <Absent scope="frame" title="No calls">
+        Dynamo traced no frame, so it met no calls.
+      </Absent>
+    );
   if (!calls.length) {
     return (
-      <Empty title="No calls" details={frame.reason}>
+      <Absent scope="frame" title="No calls" details={frame.reason}>
         <Prose
           text={`Dynamo traced no call in \`${functionName(frame)}\`. Operators such as + and @ go straight into the graph.`}
         />
-      </Empty>
+      </Absent>
     );
   }
 

@@ -1,6 +1,7 @@
 import { Fragment } from "preact";
 import type { Break, Frame } from "../../report/generated";
 import { counted, frameName, functionName, place } from "../../report/wording";
+import { isUnfinished } from "../../state/partial";
 import { selectItem } from "../../state/selection";
 import { useStore } from "../../state/store";
 import { classes } from "../../ui/blocks";
@@ -52,10 +53,12 @@ function Compiled({ piece: { compiles, breaks } }: { piece: Piece }) {
   const store = useStore();
   const shown = compiles.find(({ id }) => id === store.frameId.value);
   const frame = shown ?? compiles[0];
-  const count = operations(dynamoGraph(store.index.value.report, frame)).length;
+  const { report } = store.index.value;
+  const count = operations(dynamoGraph(report, frame)).length;
   if (frame.skip_cause === "break" && breaks.length) return null;
   const kind = frame.resumed_at ? "resume" : count ? "graph" : "start";
-  const size = count ? counted(count, "op") : withoutGraph(frame);
+  const lacking = isUnfinished(frame, report) ? "unfinished" : withoutGraph(frame);
+  const size = count ? counted(count, "op") : lacking;
   const more = compiles.length > 1 ? `, ${counted(compiles.length, "compile")}` : "";
   return (
     <button

@@ -1,18 +1,11 @@
 import { useMemo, useRef, useState } from "preact/hooks";
 import type { Frame, RecompileReason, Report } from "../../report/generated";
 import { counted, duration, frameName, functionName } from "../../report/wording";
+import { isUnfinished } from "../../state/partial";
 import { selectItem } from "../../state/selection";
 import { useStore } from "../../state/store";
-import {
-  Chip,
-  Disclosure,
-  Empty,
-  Link,
-  LocationLink,
-  Prose,
-  Several,
-  type Tone,
-} from "../../ui/blocks";
+import { Absent } from "../../ui/Absent";
+import { Chip, Disclosure, Link, LocationLink, Prose, Several, type Tone } from "../../ui/blocks";
 import type { Tab } from "../tab";
 import { Attempts } from "./Breaks";
 import { Browser } from "./Browser";
@@ -107,9 +100,9 @@ function NoCompiles() {
       ),
   ];
   return (
-    <Empty title="No recompiles">
+    <Absent scope="run" title="No recompiles">
       <Prose text={sentences.join(" ") || "Nothing was compiled."} />
-    </Empty>
+    </Absent>
   );
 }
 
@@ -130,7 +123,9 @@ function Compile({ frame }: { frame: Frame }) {
   return (
     <section class="compile" aria-label={`Compile ${frame.label}`}>
       <p class="compile-cause">
-        <strong>{verb[frame.outcome]}</strong>
+        <strong>
+          {isUnfinished(frame, index.report) ? "Began to compile" : verb[frame.outcome]}
+        </strong>
         {frame.caller && (
           <>
             for the call on <LocationLink location={frame.caller} code />
@@ -217,7 +212,9 @@ function Failure({ reason, repeatsAdvice }: { reason: RecompileReason; repeatsAd
 }
 
 function Dynamic({ frame, compared }: { frame: Frame; compared: Frame | undefined }) {
+  const { report } = useStore().index.value;
   if (frame.outcome !== "compiled") return null;
+  if (!frame.dynamic.length && isUnfinished(frame, report)) return null;
   if (!frame.dynamic.length)
     return <p class="muted">Every size and number is static in this compile.</p>;
   const isNew = (subject: string) =>

@@ -1,5 +1,6 @@
 import type { Frame } from "../../report/generated";
 import { clipped, counted, frameName } from "../../report/wording";
+import { isUnfinished } from "../../state/partial";
 import { selectItem } from "../../state/selection";
 import { useStore } from "../../state/store";
 import { classes } from "../../ui/blocks";
@@ -31,8 +32,11 @@ export function Timeline(props: { compiles: Compiles; chosen: Frame; named: bool
   );
 
   function usage(frame: Frame): string {
+    if (isUnfinished(frame, report)) return "unfinished";
     if (frame.outcome !== "compiled") return frame.outcome;
-    return dynamoGraph(report, frame) ? counted(frame.runs, "run") : "no graph";
+    if (!dynamoGraph(report, frame)) return "no graph";
+    // Runs are counted when a capture ends.
+    return report.partial && !frame.runs ? "compiled" : counted(frame.runs, "run");
   }
 
   return (

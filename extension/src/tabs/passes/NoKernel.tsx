@@ -1,7 +1,8 @@
 import type { Node, Vanished } from "../../report/generated";
 import { selectItem } from "../../state/selection";
 import { useStore } from "../../state/store";
-import { Chip, Empty, ItemLink, Prose } from "../../ui/blocks";
+import { Absent } from "../../ui/Absent";
+import { Chip, ItemLink, Prose } from "../../ui/blocks";
 import { type Column, Table } from "../../ui/Table";
 import { SourceCell } from "../SourceCell";
 import { vanishedOnShow } from "./vanished";
@@ -45,9 +46,13 @@ export function NoKernel() {
   );
   if (!rows.length) {
     return store.kernels.value.length ? (
-      <Empty title="Nothing vanished">Every traced operation reaches a kernel.</Empty>
+      <Absent scope="code" title="Nothing vanished">
+        Every traced operation reaches a kernel.
+      </Absent>
     ) : (
-      <Empty title="No kernels">This graph has no generated code to compare with.</Empty>
+      <Absent scope="code" title="No kernels">
+        This graph has no generated code to compare with.
+      </Absent>
     );
   }
   const lit = store.highlight.value.nodes;

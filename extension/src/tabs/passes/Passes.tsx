@@ -5,6 +5,7 @@ import type { Edit, Pass } from "../../report/generated";
 import { duration } from "../../report/wording";
 import { selectItem } from "../../state/selection";
 import { type Store, useStore } from "../../state/store";
+import { Absent } from "../../ui/Absent";
 import { Chip, Empty, Prose, Spacer, Toolbar } from "../../ui/blocks";
 import { Checkbox, Segmented } from "../../ui/controls";
 import { type Column, Table } from "../../ui/Table";
@@ -120,9 +121,9 @@ function Passes() {
   if (!store.frameGraphs.value.length) return <NoGraph />;
   if (!passes.length) {
     return (
-      <Empty title="No passes">
+      <Absent scope="code" title="No passes">
         Passes are part of the Inductor backend, and this graph did not reach it.
-      </Empty>
+      </Absent>
     );
   }
   const changing = passes.filter(changes);
@@ -168,7 +169,9 @@ function History({ passes }: { passes: readonly Pass[] }) {
   const touching = passes.filter((pass) => editsOf(pass).length);
   if (touching.length) return <Diff passes={touching} editsOf={editsOf} />;
   return nodes.size ? (
-    <Empty title="Untouched">No pass made, changed or removed the selection.</Empty>
+    <Absent scope="code" title="Untouched">
+      No pass made, changed or removed the selection.
+    </Absent>
   ) : (
     <Empty title="Nothing is selected">
       Click an expression or a node to see which passes made, changed or removed it.
@@ -180,7 +183,12 @@ function Diff(props: { passes: readonly Pass[]; editsOf?(pass: Pass): readonly E
   const store = useStore();
   const [choices, setChoices] = useState<ReadonlyMap<number, boolean>>(new Map());
   const { passes, editsOf = (pass) => pass.edits } = props;
-  if (!passes.length) return <Empty title="No changes">No pass changed this graph.</Empty>;
+  if (!passes.length)
+    return (
+      <Absent scope="code" title="No changes">
+        No pass changed this graph.
+      </Absent>
+    );
   const lit = store.highlight.value.nodes;
   const isLit = (edit: Edit) => edit.nodes.some((node) => lit.has(node));
   const isShort = passes.flatMap(editsOf).length <= OPEN_UP_TO;

@@ -1,8 +1,10 @@
 import { append, reach, unique } from "../../collections";
 import type { Graph, Location, Node, Link as NodeLink } from "../../report/generated";
 import { counted, graphLabel, stageOrder, valuesText } from "../../report/wording";
+import { whyCutShort } from "../../state/partial";
 import { codeLines, selectItem } from "../../state/selection";
 import { type Store, useStore } from "../../state/store";
+import { Absent } from "../../ui/Absent";
 import {
   Chip,
   Columns,
@@ -59,9 +61,9 @@ function Provenance() {
     return store.stageGraphs.value.length ? (
       <Pipeline />
     ) : (
-      <Empty title="Nothing to follow">
+      <Absent scope="frame" title="Nothing to follow">
         Provenance links the nodes of graphs, and there is no graph here.
-      </Empty>
+      </Absent>
     );
   }
   // Of many nodes, those in the graph on show are the ones that the user can see.
@@ -69,7 +71,12 @@ function Provenance() {
   const visible = all.filter(({ id }) => index.graphOfNode.get(id) === store.graph.value);
   const nodes = visible.length ? visible : all;
   const [subject] = nodes;
-  if (!subject) return <Empty title="No nodes">{whyNoNodes(store)}</Empty>;
+  if (!subject)
+    return (
+      <Empty title="No nodes">
+        <Prose text={whyNoNodes(store)} />
+      </Empty>
+    );
   return (
     <Scroll key={JSON.stringify(store.selection.value)}>
       {nodes.length > 1 && (
@@ -116,12 +123,13 @@ function whyNoNodes(store: Store): string {
     const line = codeLines(index, selection.owner, selection.stage)[selection.index];
     return line?.unlinked || "This line computes no value of a graph.";
   }
-  if (selection?.kind !== "source") return "The selection made no node in any graph.";
+  const cutShort = whyCutShort(store, "run");
+  if (selection?.kind !== "source") return cutShort || "The selection made no node in any graph.";
   const { file, line } = selection;
   const region = index.report.regions.findLast(
     (r) => r.file === file && r.first_line <= line && line <= r.last_line && r.mode !== "compiled",
   );
-  if (!region) return `No tensor operation was traced on line ${line}.`;
+  if (!region) return cutShort || `No tensor operation was traced on line ${line}.`;
   const what = region.mode === "setup" ? "is set-up, which is left to Python" : "ran eagerly";
   return `Line ${line} ${what}. ${region.reason}`;
 }
@@ -299,7 +307,9 @@ function Descendants({ nodes }: { nodes: readonly Node[] }) {
             <span class="prose">
               <Prose
                 text={
-                  whyVanished(store, store.highlight.value.seeds) || whyNoKernel(last, isLowered)
+                  whyVanished(store, store.highlight.value.seeds) ||
+                  whyCutShort(store, "code") ||
+                  whyNoKernel(last, isLowered)
                 }
               />
             </span>

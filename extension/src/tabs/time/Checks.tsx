@@ -1,6 +1,7 @@
 import type { ComponentChildren } from "preact";
 import type { Difference } from "../../report/generated";
 import { useStore } from "../../state/store";
+import { Absent } from "../../ui/Absent";
 import { Chip, Empty, Toolbar } from "../../ui/blocks";
 import { type Column, Table } from "../../ui/Table";
 
@@ -56,9 +57,9 @@ export function Checks({ children }: { children?: ComponentChildren }) {
           }}
         />
       ) : (
-        <Empty title="Not checked">
+        <Absent scope="run" title="Not checked">
           This frame has no graph to check. Choose another frame above.
-        </Empty>
+        </Absent>
       )}
     </>
   );

@@ -3,7 +3,8 @@ import { useMemo, useRef, useState } from "preact/hooks";
 import type { Interval } from "../../report/generated";
 import { duration } from "../../report/wording";
 import { useStore } from "../../state/store";
-import { classes, Empty, Link, Spacer, Toolbar } from "../../ui/blocks";
+import { Absent } from "../../ui/Absent";
+import { classes, Link, Spacer, Toolbar } from "../../ui/blocks";
 import { download } from "../../ui/download";
 import { useSize } from "../../ui/useSize";
 import { type Bar, layOut, totals, traceFile } from "./bars";
@@ -43,9 +44,9 @@ export function Flame({ children }: { children?: ComponentChildren }) {
     .map(({ part, seconds }) => `${part}: ${duration(seconds)}`);
   if (!bars.length) {
     return (
-      <Empty title="No timeline">
-        {store.status.value ? "It is drawn when the cell ends." : "Nothing was compiled."}
-      </Empty>
+      <Absent scope="run" title="No timeline">
+        Nothing was compiled.
+      </Absent>
     );
   }
   return (

@@ -2,6 +2,7 @@ import type { ComponentChildren } from "preact";
 import type { KernelTime, Spread } from "../../report/generated";
 import { bytes, duration } from "../../report/wording";
 import { useStore } from "../../state/store";
+import { Absent } from "../../ui/Absent";
 import { Bar, Chip, Empty, Spacer, Toolbar } from "../../ui/blocks";
 import { type Column, Table } from "../../ui/Table";
 import { bandwidth, shortTime } from "./heat";
@@ -26,9 +27,9 @@ export function Running({ children }: { children?: ComponentChildren }) {
     return (
       <>
         <Toolbar>{children}</Toolbar>
-        <Empty title="Not timed">
+        <Absent scope="run" title="Not timed">
           This frame has no graph to time. Choose another frame above.
-        </Empty>
+        </Absent>
       </>
     );
   }

@@ -1,0 +1,40 @@
+/** What a partial report cannot speak for. analysis/partial.py has the same rules for Python. */
+import type { Frame, Report } from "../report/generated";
+import type { Store } from "./store";
+
+const STOPS = ["KeyboardInterrupt", "CancelledError", "SystemExit"];
+
+export const CAUTION = "Anything that this report lacks may not have been reached.";
+
+/** What a statement is about: the whole run, the frame on show, or the code generated for it. */
+export type Scope = "run" | "frame" | "code";
+
+/** Whether the report stops inside this compile, which gets its time only when it ends. */
+export function isUnfinished(frame: Frame, report: Report): boolean {
+  const isRunning = frame.outcome === "compiled" && !frame.seconds;
+  return !!report.partial && (isRunning || STOPS.includes(frame.error));
+}
+
+/** Why nothing follows from what the report lacks in this scope. Empty if it has all there is. */
+export function whyCutShort(store: Store, scope: Scope): string {
+  const { report } = store.index.value;
+  const isRunning = !!store.status.value;
+  if (!(report.partial || isRunning) || isSettled(store, scope)) return "";
+  return isRunning
+    ? "Work is still running. This fills in as it gets there."
+    : `This report is partial. ${report.partial}`;
+}
+
+function isSettled(store: Store, scope: Scope): boolean {
+  const index = store.index.value;
+  const { report } = index;
+  // With a status, a complete report is the opening of a large one, which leaves out most fields.
+  if (scope === "run" || !report.partial) return false;
+  const frame = store.frame.value;
+  const hasEnded = !!frame && !isUnfinished(frame, report);
+  if (scope === "frame") return hasEnded;
+  if (report.wrappers.some(({ graph }) => store.isOnShow(index.get("Graph", graph)))) return true;
+  // The code of a backward, and that for an absent GPU, come after the frame has ended.
+  const isAbsent = report.targets.some((t) => t.name === store.target.value && !t.present);
+  return hasEnded && store.phase.value === "forward" && !isAbsent;
+}
