@@ -75,7 +75,10 @@ class Comparison(Record):
     caveat: str = ""
 
     def __bool__(self) -> bool:
-        return bool(self.groups) or any(each.before != each.after for each in self.measures)
+        counts = [(each.before, each.after) for each in self.measures if each.unit == "count"]
+        is_unsettled = any(None in pair for pair in counts)  # A partial report has no totals.
+        differs = any(each.before != each.after for each in self.measures)
+        return bool(self.groups) or differs or is_unsettled
 
     @property
     def breaks(self) -> tuple[Change, ...]:
