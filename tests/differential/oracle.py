@@ -55,8 +55,8 @@ def _describe(path, value, facts, tensors):
     if isinstance(value, numpy.ndarray):
         value = value.tolist()
     if isinstance(value, torch.Tensor):
-        tensors[path] = value
-        facts[path] = value.detach().as_subclass(torch.Tensor).clone()
+        tensors[path] = dense = value.to_dense() if value.is_sparse else value
+        facts[path] = dense.detach().as_subclass(torch.Tensor).clone()
         facts[f"{path} (type, requires_grad, is_leaf)"] = (
             type(value).__name__,
             value.requires_grad,
@@ -74,7 +74,9 @@ def _describe(path, value, facts, tensors):
         facts[f"len({path})"] = len(value)
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             _describe(f"{path}[{key}]", item, facts, tensors)
-    elif isinstance(value, int | float | str | None) or value is IndexError or value is RuntimeError:
+    elif (
+        isinstance(value, int | float | str | None) or value is IndexError or value is RuntimeError
+    ):
         facts[path] = value
     elif not isinstance(value, _SKIPPED):
         facts[path] = type(value).__name__

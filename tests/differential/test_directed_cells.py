@@ -222,7 +222,8 @@ def test_a_bad_label_in_a_parallel_kernel_is_an_exception_and_not_the_end(notebo
 
 
 @pytest.mark.parametrize(
-    "optimizer", ["SGD([w, *a.parameters()], 0.5, 0.9)", "AdamW([w, *a.parameters()], foreach=True)"]
+    "optimizer",
+    ["SGD([w, *a.parameters()], 0.5, 0.9)", "AdamW([w, *a.parameters()], foreach=True)"],
 )
 def test_replays_leave_an_optimizers_tensors_alone(notebook, optimizer):
     cell = f"""

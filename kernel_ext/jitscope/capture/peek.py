@@ -44,7 +44,7 @@ def attribute(owner: Any, name: str) -> Any:
     if found is ABSENT:
         return _computed_attribute(owner, name)
     if is_a(owner, type) and any(name in vars(base) for base in owner.__mro__):
-        if is_a(found, staticmethod | classmethod):
+        if is_a(found, (staticmethod, classmethod, types.ClassMethodDescriptorType)):
             return found.__get__(None, owner)
         if name not in ("__dict__", "__doc__"):
             return found

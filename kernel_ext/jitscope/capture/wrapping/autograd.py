@@ -32,9 +32,10 @@ def why_one_node_would_show(facts: Gradients, outlook: Outlook, inputs: Sequence
     if whole.among_others and len({each.reaches & facts.computed_inputs for each in live}) > 1:
         return "a compiled backward from one of its results would also run that of the others"
     changes_input = not set(memories_of(whole.changed)).isdisjoint(memories_of(inputs))
+    changed = {name if name in named else "" for name in whole.changed_results}
     changes_result = any(
-        output.is_needed and (whole if use.is_idle else use).results_changed
-        for output, use in own.items()
+        output.is_needed and (output.name if output.name in named else "") in changed
+        for output in facts.outputs
     )
     if changes_input or changes_result:
         return (

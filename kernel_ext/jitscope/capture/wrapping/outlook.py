@@ -19,8 +19,8 @@ class LaterUse:
     """The gradient at a result is read, as by `retain_grad` or a hook."""
     among_others: bool = False
     """The cell has other passes or hooks, which may touch what the call was given."""
-    results_changed: bool = False
-    """A result is changed in place before a pass."""
+    changed_results: frozenset[str] = frozenset()
+    """The variables whose results are changed in place before a pass. Returned ones are `""`."""
     changed: tuple[object, ...] = ()
     """The tensors that exist now and are changed in place before a pass."""
 
@@ -39,6 +39,10 @@ class Outlook(Protocol):
     @property
     def mentioned(self) -> Collection[str]:
         """The variables through which it got its arguments."""
+
+    @property
+    def counters(self) -> Collection[str]:
+        """The variables that it reads as globals only by our doing, and that a loop changes."""
 
     @property
     def retains_graph(self) -> bool:

@@ -1,6 +1,5 @@
 """`torch.compile` for code that jitscope wraps: isolated, and failing as plain Python does."""
 
-import contextlib
 import functools
 import weakref
 from collections.abc import Callable, Hashable, Mapping
@@ -42,6 +41,8 @@ class Wrapper:
         from torch._dynamo import convert_frame
         from torch._dynamo.output_graph import OutputGraph
         from torch._dynamo.symbolic_convert import InstructionTranslatorBase
+        from torch._dynamo.variables import builder
+        from torch._functorch._aot_autograd import graph_compile
         from torch._inductor import compile_fx
 
         self._hooks = hooks
@@ -49,6 +50,8 @@ class Wrapper:
             hooks.on_close(held.clear)
         hooks.replace(convert_frame, "_compile", self._compile_frame)
         hooks.replace(OutputGraph, "call_user_compiler", self._compile_graph)
+        hooks.replace(builder, "is_int_specialization_case", self._is_constant)
+        hooks.replace(graph_compile, "collect_bw_donated_buffer_idxs", self._donated_buffers)
         hooks.replace(compile_fx, "_compile_fx_inner", self._generate_code)
         hooks.replace(InstructionTranslatorBase, "load_builtin", _load_new_global)
 
@@ -132,8 +135,7 @@ class Wrapper:
         if not self._current.depth:
             return original(*args, **kwargs)
         try:
-            with self._backward_settings():
-                return original(*args, **kwargs)
+            return original(*args, **kwargs)
         except (exc.TorchRuntimeError, exc.InternalTorchDynamoError, IndexError) as error:
             # Most likely the user's own mistake. Running the frame eagerly raises the real thing.
             self._current.compile_error = error
@@ -144,13 +146,16 @@ class Wrapper:
                 raise
             return _skip_frame(for_good=True)
 
-    def _backward_settings(self) -> contextlib.AbstractContextManager[object]:
-        """A backward that reuses the saved tensors' memory refuses `retain_graph=True`."""
-        from torch._functorch import config
-
+    def _is_constant(self, original: Callable[..., bool], value: int, source: Any) -> bool:
+        """Dynamo recompiles for each value of a global integer. An argument becomes symbolic."""
         outlook = self._current.outlook
-        retains = outlook and outlook.retains_graph
-        return config.patch(donated_buffer=False) if retains else contextlib.nullcontext()
+        is_counter = outlook and getattr(source, "global_name", None) in outlook.counters
+        return not is_counter and original(value, source)
+
+    def _donated_buffers(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        """A backward that reuses the saved tensors' memory refuses `retain_graph=True`."""
+        outlook = self._current.outlook
+        return [] if outlook and outlook.retains_graph else original(*args, **kwargs)
 
     def _compile_graph(
         self, backend: Callable[..., Any], output: Any, module: Any, examples: Any

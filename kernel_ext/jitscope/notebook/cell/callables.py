@@ -4,7 +4,7 @@ import enum
 import functools
 import inspect
 import sys
-from types import FunctionType, MethodType
+from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
 import torch
@@ -85,8 +85,10 @@ def use_of(callee: Any) -> Use:
         return Use.PURE
     if is_a(callee, type):
         return Use.CLASS
-    if is_a(callee, MethodType):
-        owner, name = callee.__self__, getattr(callee.__func__, "__name__", "")
+    if is_a(callee, MethodType | BuiltinMethodType):
+        owner, name = callee.__self__, peek.attribute(callee, "__name__")
+        if is_a(callee, MethodType):
+            name = peek.attribute(callee.__func__, "__name__")
         if is_a(owner, type) and issubclass(owner, torch.autograd.Function):
             return Use.ROUTINE
         manages = (

@@ -3,7 +3,7 @@
 import ast
 import functools
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -21,7 +21,7 @@ from jitscope.notebook.cell.planning import Planner
 from jitscope.notebook.cell.roles import Judge
 from jitscope.notebook.cell.sites import CallSite, Plan, Position, Site
 from jitscope.notebook.cell.skeleton import Asker, Skeleton, may_compute
-from jitscope.notebook.cell.syntax import room_for_nesting
+from jitscope.notebook.cell.syntax import names_in, room_for_nesting
 
 Compiler = Callable[[ast.stmt], CodeType]
 
@@ -78,9 +78,9 @@ class Director:
 
     def piece(self, statements: Sequence[ast.stmt], key: object, layout: Layout) -> object:
         if key not in self._made:
-            last = layout.body[-1]
-            is_expression = len(statements) == 1 and isinstance(last, ast.Return)
-            position = self._position(statements, last.value if is_expression else None)  # type: ignore[attr-defined]
+            varying = self._skeleton.places[statements[0]].varying
+            counters = {name for each in layout.body for name in names_in(each) if name in varying}
+            position = self._position(statements, layout.expression, counters)
             runner = functools.partial(self._run_piece, statements, position)
             self._made[key] = Piece(layout, self._filename, self._namespace, runner)
         return self._made[key]
@@ -121,9 +121,11 @@ class Director:
     def _code_of(self, statement: ast.stmt) -> CodeType:
         return self.constants.bind(self._compiler(statement))
 
-    def _position(self, statements: Sequence[ast.stmt], node: ast.expr | None) -> Position:
+    def _position(
+        self, statements: Sequence[ast.stmt], node: ast.expr | None, counters: Collection[str] = ()
+    ) -> Position:
         note = functools.partial(self.notes.ran_uncompiled, statements)
-        return Position(self._lookahead, statements, node, note)
+        return Position(self._lookahead, statements, node, note, counters)
 
     def _use_of(self, statement: ast.stmt, callee: Any) -> Use:
         use = use_of(callee)

@@ -54,7 +54,9 @@ class Effects:
     bindings: list[Binding] = field(default_factory=list)
 
 
-def effects_of(statement: ast.stmt, find_code: CodeFinder) -> Effects:
+def effects_of(
+    statement: ast.stmt, find_code: CodeFinder, is_container: Callable[[ast.expr], bool]
+) -> Effects:
     """For a compound statement, those of its header."""
     effects = Effects()
     values = [each for each in ast.iter_child_nodes(statement) if isinstance(each, ast.expr)]
@@ -67,7 +69,7 @@ def effects_of(statement: ast.stmt, find_code: CodeFinder) -> Effects:
                 _add_call(effects, node, find_code)
             case ast.NamedExpr(target, value):
                 effects.bindings += _bindings(target, value, replaces=False)
-            case ast.Subscript(container, ctx=ast.Store()):
+            case ast.Subscript(container, ctx=ast.Store()) if not is_container(container):
                 effects.changed |= _aliases(container)
     match statement:
         case ast.Assign(targets, value):

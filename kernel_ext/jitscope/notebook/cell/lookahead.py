@@ -24,7 +24,8 @@ HORIZON = 400
 """After this many statements the worst is assumed, which keeps a cell's cost linear."""
 
 _MAX_FUNCTIONS = 50
-_RESULT = "<result>"
+_RESULT = "="
+"""Starts the mark of a result, which goes on with the variable that first held it, if any."""
 
 
 @dataclass
@@ -55,7 +56,7 @@ class _Trail:
 
     def apply(self, effects: Effects, *, is_origin: bool = False) -> None:
         """Everything in the statement that computes the results is taken to touch them."""
-        if effects.observed and (is_origin or _RESULT in self.held_by(effects.observed)):
+        if effects.observed and (is_origin or _results_among(self.held_by(effects.observed))):
             self.flags.add("observed")
         for each in effects.passes:
             if is_origin or each.sources & self.derived:
@@ -78,6 +79,10 @@ class _Trail:
                     self.derived.discard(name)
 
 
+def _results_among(names: Collection[str]) -> Names:
+    return Names(name.removeprefix(_RESULT) for name in names if name.startswith(_RESULT))
+
+
 class Lookahead:
     def __init__(self, skeleton: Skeleton, namespace: Mapping[str, Any]) -> None:
         self._skeleton = skeleton
@@ -92,7 +97,7 @@ class Lookahead:
         """`names` hold results once `statement` has run. `returned` ones are its own to use."""
         if not self._events or self._outermost(statement).lineno > self._last_event_line:
             return LaterUse()
-        trail = _Trail(set(names), dict.fromkeys(names, Names({_RESULT})))
+        trail = _Trail(set(names), {name: Names({_RESULT + name}) for name in names})
         if returned:
             trail.apply(self._effects_of(statement), is_origin=True)
         walk = _Walk(self, statement, names)
@@ -107,7 +112,7 @@ class Lookahead:
         return replace(
             LaterUse(**dict.fromkeys(trail.flags - {"", "freed"}, True)),  # type: ignore[arg-type]
             among_others=self._event_count > 1,
-            results_changed=_RESULT in trail.changed_before_pass,
+            changed_results=_results_among(trail.changed_before_pass),
             changed=tuple(tensor for value in values for tensor in owned_tensors(value)),
         )
 
@@ -147,8 +152,11 @@ class Lookahead:
 
     def _effects_of(self, statement: ast.stmt) -> Effects:
         if statement not in self._effects:
-            self._effects[statement] = effects_of(statement, self._code_run_by)
+            self._effects[statement] = effects_of(statement, self._code_run_by, self._is_container)
         return self._effects[statement]
+
+    def _is_container(self, node: ast.expr) -> bool:
+        return is_a(self._value(node), dict | list)
 
     def _code_run_by(self, callee: ast.expr) -> list[CodeType]:
         name = getattr(callee, "id", None) or getattr(callee, "attr", "")

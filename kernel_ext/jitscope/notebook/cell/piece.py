@@ -28,6 +28,8 @@ class Layout:
     data: Mapping[ast.expr, str]
     """These are made ahead of their turn, which only an error could show."""
     draws: bool
+    expression: ast.expr | None
+    """What the piece stands for, unless that is whole statements."""
 
 
 class Piece:

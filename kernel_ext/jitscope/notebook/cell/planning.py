@@ -152,6 +152,7 @@ class Planner:
             {node: names[node] for node in (*local, *inputs.operands)},
             {node: names[node] for node in inputs.data},
             any(self._judge(node).role is Role.RANDOM for node in inputs.data),
+            at if isinstance(at, ast.expr) else None,
         )
         key = (at, *statements, None, *inputs.operands, None, *inputs.data)
         piece = self._workshop.piece(statements, key, layout)

@@ -109,7 +109,9 @@ class Position:
         statements: Sequence[ast.stmt],
         node: ast.expr | None,
         ran_uncompiled: Callable[[str], None],
+        counters: Collection[str],
     ) -> None:
+        self.counters = counters
         self.ran_uncompiled = ran_uncompiled
         self._lookahead = lookahead
         self._statements = statements
