@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from jitscope.report.bytecode import Bytecode as Bytecode
+from jitscope.report.bytecode import Instruction as Instruction
+from jitscope.report.bytecode import Step as Step
 from jitscope.report.graphs import Graph
 from jitscope.report.record import BreakId, CallId, FrameId, GuardId, Record
 from jitscope.report.source import Location
@@ -118,29 +121,6 @@ class DynamicValue(Record):
 
     subject: str
     symbol: str
-
-
-class Instruction(Record):
-    offset: int
-    name: str
-    argument: str = ""
-    line: int | None = None
-
-
-class Step(Record):
-    """One thing that happens when a compiled frame is called."""
-
-    kind: Literal["guards", "graph", "side_effect", "eager", "resume", "return"]
-    text: str
-    location: Location | None = None
-
-
-class Bytecode(Record):
-    """A frame's code before and after Dynamo. Lines are those of the frame's file."""
-
-    original: tuple[Instruction, ...]
-    rewritten: tuple[Instruction, ...] = ()
-    outline: tuple[Step, ...] = ()
 
 
 class Attempt(Record):

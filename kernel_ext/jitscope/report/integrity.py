@@ -1,7 +1,6 @@
 """Checks what types alone cannot: that a report's links lead somewhere, and never in a circle."""
 
 import functools
-import graphlib
 import typing
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -21,37 +20,59 @@ class ReportError(ValueError):
 
 
 def check_links(report: Report) -> None:
-    items: dict[int, tuple[str, Record]] = {}
-    references: dict[str, set[int]] = defaultdict(set)
-    pending: list[tuple[Record, int]] = [(report, 0)]
+    items: dict[int, Record] = {}
+    references: dict[str, list[int]] = defaultdict(list)
+    pending: list[Iterator[Record]] = [iter((report,))]
     while pending:
-        record, depth = pending.pop()
-        if depth > MAX_DEPTH:
+        record = next(pending[-1], None)
+        if record is None:
+            pending.pop()
+            continue
+        if len(pending) > MAX_DEPTH + 1:
             raise ReportError(f"it is nested more than {MAX_DEPTH} deep.")
+        inner: list[Record] = []
         for name, kind in _linking_fields(type(record)):
             value = getattr(record, name)
             values = value if type(value) is tuple else () if value is None else (value,)
             if kind is None:
-                pending += [(each, depth + 1) for each in values]
+                inner += values
             elif name != "id":
-                references[kind].update(values)
-            elif items.setdefault(value, (kind, record))[1] is not record:
+                references[kind] += values
+            elif items.setdefault(value, record) is not record:
                 raise ReportError(f"two of its items have the id {value}.")
+        if inner:
+            pending.append(iter(inner))
     for kind, ids in references.items():
         for each in ids:
-            if each not in items or items[each][0] != kind:
+            if each not in items or _kind(type(items[each])) != kind:
                 raise ReportError(f"it refers to {kind} {each}, which it does not hold.")
     _check_acyclic(items)
     _check_places(report)
 
 
-def _check_acyclic(items: Mapping[int, tuple[str, Record]]) -> None:
-    earlier = {key: found for key, (_, item) in items.items() if (found := _earlier(item))}
-    try:
-        graphlib.TopologicalSorter(earlier).prepare()
-    except graphlib.CycleError as error:
-        first = error.args[1][0]
-        raise ReportError(f"the links of {items[first][0]} {first} are circular.") from None
+def _check_acyclic(items: Mapping[int, Record]) -> None:
+    """Nearly all links lead to a lower id, and a circle needs one that does not."""
+    cleared: set[int] = set()
+    for start, item in items.items():
+        if max(_earlier(item), default=start - 1) < start:
+            continue
+        path: set[int] = set()
+        pending = [(start, False)]
+        while pending:
+            key, is_leaving = pending.pop()
+            if is_leaving:
+                path.remove(key)
+                cleared.add(key)
+            elif key in path:
+                raise ReportError(f"the links of {_kind(type(items[key]))} {key} are circular.")
+            elif key not in cleared:
+                path.add(key)
+                pending += [(key, True), *((other, False) for other in _earlier(items[key]))]
+
+
+@functools.cache
+def _kind(record: type[Record]) -> str | None:
+    return dict(_linking_fields(record))["id"]
 
 
 def _earlier(item: Record) -> tuple[int, ...]:
@@ -82,7 +103,7 @@ def _linking_fields(kind: type[Record]) -> tuple[tuple[str, str | None], ...]:
     """Each field that holds ids, with what they name, and each that holds records with links."""
     fields: list[tuple[str, str | None]] = []
     for name, hint in typing.get_type_hints(kind).items():
-        for leaf in _leaves(hint):
+        for leaf in leaves(hint):
             if isinstance(leaf, NewType):
                 fields.append((name, leaf.__name__.removesuffix("Id")))
             elif _is_record(leaf) and (leaf is kind or _linking_fields(leaf)):
@@ -94,9 +115,10 @@ def _is_record(hint: Any) -> bool:
     return isinstance(hint, type) and issubclass(hint, Record)
 
 
-def _leaves(hint: Any) -> Iterator[Any]:
+def leaves(hint: Any) -> Iterator[Any]:
+    """The plain types in an annotation such as `tuple[Node, ...] | None`."""
     if arguments := typing.get_args(hint):
         for argument in arguments:
-            yield from _leaves(argument)
+            yield from leaves(argument)
     else:
         yield hint

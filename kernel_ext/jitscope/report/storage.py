@@ -1,13 +1,19 @@
 """Reports as JSON text and as files."""
 
+import contextlib
+import errno
 import os
-import secrets
+import stat
+import typing
+from codecs import BOM_UTF8
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from jitscope.report.integrity import MAX_DEPTH, ReportError, check_links
 from jitscope.report.model import FORMAT_VERSION, Report
+from jitscope.report.sharing import Pool, with_code_held_once, with_code_linked
 
 MAX_BYTES = 1000 * 2**20
 
@@ -16,18 +22,54 @@ class _Header(msgspec.Struct):
     version: int
 
 
+_LISTS = {
+    field.name: msgspec.json.Decoder(typing.get_args(field.type)[0])
+    for field in msgspec.structs.fields(Report)
+    if typing.get_origin(field.type) is tuple
+}
+
+
 def encode(report: Report) -> bytes:
-    return msgspec.json.encode(report)
+    return msgspec.json.encode(replace(report, frames=with_code_held_once(report.frames)))
 
 
 def decode(text: str | bytes) -> Report:
-    version = msgspec.json.decode(text, type=_Header).version
+    return _checked(_parsed(text.encode() if isinstance(text, str) else text))
+
+
+def _parsed(content: bytes) -> Report:
+    text = memoryview(content)[len(BOM_UTF8) * content.startswith(BOM_UTF8) :]
+    try:
+        _check_version(msgspec.json.decode(text, type=_Header).version)
+        try:
+            return _item_by_item(text)
+        except msgspec.ValidationError:
+            return msgspec.json.decode(text, type=Report)  # Its error has the field's whole path.
+    except msgspec.DecodeError:
+        content.decode()  # Not being text is the better explanation.
+        raise
+
+
+def _check_version(version: int) -> None:
     if version != FORMAT_VERSION:
         advice = " Upgrade jitscope to open it." if version > FORMAT_VERSION else ""
         raise ReportError(
             f"its format is version {version}, and this release reads {FORMAT_VERSION}.{advice}"
         )
-    report = msgspec.json.decode(text, type=Report)
+
+
+def _item_by_item(text: memoryview) -> Report:
+    """Decoded in one go, a report takes three times its file, mostly in repeated strings."""
+    fields = msgspec.json.decode(text, type=dict[str, msgspec.Raw])
+    pool, lists = Pool(), {}
+    for name in [name for name in fields if name in _LISTS]:
+        items = msgspec.json.decode(fields.pop(name), type=list[msgspec.Raw])
+        lists[name] = tuple(pool.thinned(_LISTS[name].decode(item)) for item in items)
+    return replace(msgspec.json.decode(msgspec.json.encode(fields), type=Report), **lists)
+
+
+def _checked(report: Report) -> Report:
+    report = replace(report, frames=with_code_linked(report.frames))
     check_links(report)
     return report
 
@@ -40,7 +82,7 @@ def load(path: str | os.PathLike[str]) -> Report:
             raise ReportError("it is a notebook. `%%jit --save r.json` writes a cell's report.")
         if file.stat().st_size > MAX_BYTES:
             raise ReportError(f"it is larger than the limit of {MAX_BYTES // 2**20} MB.")
-        return decode(file.read_text(encoding="utf-8-sig"))
+        return _checked(_parsed(file.read_bytes()))  # The bytes are freed before the check.
     except RecursionError:
         cause = f"it is nested more than {MAX_DEPTH} deep."
     except UnicodeDecodeError:
@@ -59,8 +101,7 @@ def load(path: str | os.PathLike[str]) -> Report:
 
 def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
     """A failure part-way leaves an earlier file of that name whole."""
-    file = Path(path).expanduser().resolve()
-    partial = file.with_name(f".{file.name}.{secrets.token_hex(4)}")
+    file, partial = _with_partial(path)
     try:
         partial.write_bytes(content)
         partial.replace(file)
@@ -68,3 +109,27 @@ def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         partial.unlink(missing_ok=True)
+
+
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Raise now the `OSError` that would waste a long run. This leaves no file and changes none."""
+    file, partial = _with_partial(path)
+    with contextlib.suppress(FileNotFoundError):
+        mode = file.stat().st_mode
+        if stat.S_ISDIR(mode):
+            raise OSError(errno.EISDIR, "It is a folder")
+        if not stat.S_ISREG(mode):
+            raise OSError(errno.EINVAL, "It is not a regular file")
+        if not os.access(file, os.W_OK):
+            raise OSError(errno.EACCES, "It is read-only")
+    try:
+        partial.write_bytes(b" ")  # An empty file fits on a full disk.
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+def _with_partial(path: str | os.PathLike[str]) -> tuple[Path, Path]:
+    """The file behind any links, and a name beside it to write under."""
+    file = Path(os.path.realpath(Path(path).expanduser()))
+    return file, file.with_name(f".jitscope-{os.urandom(4).hex()}")

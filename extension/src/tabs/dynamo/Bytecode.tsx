@@ -1,6 +1,7 @@
 import { useMemo, useState } from "preact/hooks";
 import type { LineLook } from "../../code/CodeRow";
 import { CodeView } from "../../code/CodeView";
+import { originalOf } from "../../report/bytecode";
 import type { Frame, Instruction, Step } from "../../report/generated";
 import { counted, frameName } from "../../report/wording";
 import { type Selection, selectLocation } from "../../state/selection";
@@ -31,7 +32,10 @@ const GRAPH_CALL = "__compiled_fn";
 const UUID = /_[\da-f]{8}(_[\da-f]{4}){3}_[\da-f]{12}/;
 
 function Bytecode() {
-  const frame = useStore().frame.value;
+  const store = useStore();
+  const frame = store.frame.value;
+  const { frames } = store.index.value.report;
+  const original = useMemo(() => originalOf(frame?.bytecode, frames), [frame, frames]);
   if (!frame?.bytecode) {
     const why = frame
       ? `Dynamo left \`${frameName(frame)}\` as it was. ${frame.reason}`
@@ -42,7 +46,7 @@ function Bytecode() {
       </Empty>
     );
   }
-  const { original, rewritten, outline } = frame.bytecode;
+  const { rewritten, outline } = frame.bytecode;
   return (
     <div class="bytecode" key={frame.id}>
       <section class="section">
@@ -114,7 +118,7 @@ function Listing(props: { title: string; frame: Frame; instructions: readonly In
   const colours = store.colours.value;
   const highlight = store.highlight.value;
   const file = frame.location?.file ?? "";
-  const isOriginal = instructions === frame.bytecode?.original;
+  const isOriginal = instructions !== frame.bytecode?.rewritten;
   const firstLine = instructions.find(({ line }) => line !== null)?.line;
   const [picked, setPicked] = useState<{ row: number; selection: Selection | null }>();
   const current = picked?.selection === store.selection.value ? picked.row : undefined;

@@ -6,15 +6,19 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import Any
 
+from msgspec.structs import replace
+
 from jitscope.capture import stacks
 from jitscope.capture.dynamo.drafts import FrameDraft, FrameLog
 from jitscope.capture.dynamo.frames import resume_line
+from jitscope.capture.dynamo.shared_code import FunctionCode
 from jitscope.capture.hooks import Hooks
 from jitscope.capture.naming import MAX_TEXT, in_user_terms
 from jitscope.capture.probe import Probe
-from jitscope.report.frames import Bytecode, Instruction, Step
+from jitscope.report.bytecode import Instruction, Step
 
 MAX_NAMES = 6
+_CHECK = Step("guards", "Check the guards. If one fails, try the next entry or recompile.")
 
 
 class BytecodeProbe(Probe):
@@ -28,6 +32,8 @@ class BytecodeProbe(Probe):
 
         self._log = self.recorder.shared(FrameLog)
         self._steps: dict[FrameDraft | None, list[Step]] = defaultdict(list)
+        self._resumed = ContinueExecutionCache.generated_code_metadata
+        self._pieces: dict[object, FunctionCode] = defaultdict(FunctionCode)
         hooks.before(convert_frame, "trace_frame", self._attempt_begins)
         hooks.after(OutputGraph, "call_user_compiler", self._graph_compiled)
         hooks.before(SideEffects, "codegen_update_mutated", self._side_effects)
@@ -82,16 +88,16 @@ class BytecodeProbe(Probe):
 
     def _frame_closed(self, draft: FrameDraft) -> None:
         steps = self._steps.pop(draft, [])
-        original = tuple(_instructions(draft.code))
-        if draft.rewritten is None:
-            draft.fields["bytecode"] = Bytecode(original)
-            return
-        order = ["graph", "side_effect", "eager", "resume", "return"]
-        steps.sort(key=lambda step: order.index(step.kind))
-        check = Step("guards", "Check the guards. If one fails, try the next entry or recompile.")
-        draft.fields["bytecode"] = Bytecode(
-            original, tuple(_instructions(draft.rewritten)), (check, *steps)
-        )
+        resumed = self._resumed.get(draft.code)
+        function = resumed.code if resumed else draft.code
+        pieces = self._pieces[function.co_filename, function.co_firstlineno, function.co_name]
+        code = pieces.add(tuple(_instructions(draft.code)))
+        if draft.rewritten is not None:
+            order = ["graph", "side_effect", "eager", "resume", "return"]
+            steps.sort(key=lambda step: order.index(step.kind))
+            rewritten = tuple(_instructions(draft.rewritten))
+            code = replace(code, rewritten=rewritten, outline=(_CHECK, *steps))
+        draft.fields["bytecode"] = code
 
 
 def _instructions(code: CodeType) -> Iterator[Instruction]:
