@@ -38,7 +38,7 @@ class _File:
         if self.kind == "cell":
             return (Excerpt(1, tuple(self.lines)),)
         runs: list[list[int]] = []
-        for line in sorted(n for n in self.wanted if 1 <= n <= len(self.lines)):
+        for line in sorted(n for n in self.wanted.copy() if 1 <= n <= len(self.lines)):
             if runs and line - runs[-1][1] <= CONTEXT_LINES:
                 runs[-1][1] = line
             else:
@@ -128,7 +128,7 @@ class Sources:
 
     def files(self) -> tuple[SourceFile, ...]:
         by_name: dict[str, SourceFile] = {}
-        for file in self._files.values():
+        for file in self._files.copy().values():  # A preview may be on another thread.
             if (file.wanted or file.kind == "cell") and file.name not in by_name:
                 by_name[file.name] = SourceFile(file.name, file.kind, file.excerpts())
         return tuple(file for file in by_name.values() if file.excerpts)

@@ -44,10 +44,11 @@ class BreaksProbe(Probe):
         self._log.when_closed(hooks, self._frame_closed)
 
     def preview(self) -> dict[str, Any]:
-        breaks = dict(self._breaks)
-        for draft, met in self._met.items():
-            self._merge(breaks, draft, met)
-        return {"breaks": tuple(breaks.values())}
+        breaks = self._breaks.copy()
+        regions = list(self.recorder.fields.get("regions", ()))
+        for draft, met in self._met.copy().items():
+            regions += self._merge(breaks, draft, met)
+        return {"breaks": tuple(breaks.values()), "regions": tuple(regions)}
 
     def finish(self) -> None:
         self.recorder.add("breaks", *self._breaks.values())
@@ -87,9 +88,10 @@ class BreaksProbe(Probe):
 
     def _frame_closed(self, draft: FrameDraft) -> None:
         if met := self._met.pop(draft, None):
-            self._merge(self._breaks, draft, met)
+            self.recorder.add("regions", *self._merge(self._breaks, draft, met))
 
-    def _merge(self, breaks: dict[object, Break], draft: FrameDraft, met: _Met) -> None:
+    def _merge(self, breaks: dict[object, Break], draft: FrameDraft, met: _Met) -> list[Region]:
+        """Returns the lines that are newly known to have run eagerly."""
         message, stack, effect = met
         sources = self.recorder.sources
         users = next((at for at in reversed(stack) if sources.is_users(at)), None)
@@ -99,11 +101,12 @@ class BreaksProbe(Probe):
         lines = [(at.file, at.line) for at in (users, place) if at]
         key = (*lines, "optimizer" if in_optimizer else message.reason.partition("\n")[0])
         found = breaks.get(key)
+        regions = [_eager(place)] if found is None and place and effect != "error" else []
         if found is None:
             by_design = in_optimizer or bool(
                 _BY_DESIGN.search(f"{message.reason} {message.context}")
             )
-            callees = failing_calls(draft.fields.get("calls", ()))
+            callees = failing_calls(draft.calls)
             found = Break(
                 self._ids.setdefault(key, BreakId(self.recorder.new_id())),
                 message.reason,
@@ -115,8 +118,6 @@ class BreaksProbe(Probe):
                 callee="" if not callees else callees[0 if by_design else -1].function,
                 by_design=by_design,
             )
-            if effect != "error":
-                self._shade(place)
         breaks[key] = replace(
             found,
             stack=max(found.stack, stack, key=len),
@@ -125,9 +126,9 @@ class BreaksProbe(Probe):
             effect=max(found.effect, effect, key=_EFFECTS.index),
             obstacle=found.obstacle or message.obstacle,
         )
+        return regions
 
-    def _shade(self, at: Location | None) -> None:
-        if at:
-            last = at.span.end_line if at.span and not at.text.rstrip().endswith(":") else at.line
-            reason = "This ran eagerly, at a graph break."
-            self.recorder.add("regions", Region(at.file, at.line, last, "eager", reason))
+
+def _eager(at: Location) -> Region:
+    last = at.span.end_line if at.span and not at.text.rstrip().endswith(":") else at.line
+    return Region(at.file, at.line, last, "eager", "This ran eagerly, at a graph break.")

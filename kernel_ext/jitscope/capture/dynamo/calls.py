@@ -91,8 +91,8 @@ class CallsProbe(Probe):
         self._log.when_closed(hooks, self._frame_closed)
 
     def preview(self) -> dict[str, Any]:
-        for draft in self._traces:
-            self._hand_over(draft)
+        for draft, trace in self._traces.copy().items():
+            draft.calls_so_far = self._calls_of(draft, trace)
         return {}
 
     @property
@@ -213,14 +213,14 @@ class CallsProbe(Probe):
             self.recorder.add("regions", region)
 
     def _frame_closed(self, draft: FrameDraft) -> None:
-        self._hand_over(draft)
-        self._traces.pop(draft, None)
-
-    def _hand_over(self, draft: FrameDraft) -> None:
         if trace := self._traces.get(draft):
-            stopped_short = trace.broke and draft.fields["outcome"] == "compiled"
-            roots = [*trace.roots, trace.broke] if trace.broke and stopped_short else trace.roots
-            draft.fields["calls"] = self._freeze(roots)
+            draft.fields["calls"] = self._calls_of(draft, trace)
+            del self._traces[draft]
+
+    def _calls_of(self, draft: FrameDraft, trace: _Trace) -> tuple[Call, ...]:
+        stopped_short = trace.broke and draft.fields["outcome"] == "compiled"
+        roots = [*trace.roots, trace.broke] if trace.broke and stopped_short else trace.roots
+        return self._freeze(roots)
 
     def _freeze(self, calls: list[_Draft]) -> tuple[Call, ...]:
         return tuple(self._freeze_one(call) for call in calls)

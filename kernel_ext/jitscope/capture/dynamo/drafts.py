@@ -7,6 +7,7 @@ from typing import Any
 
 from jitscope.capture.hooks import Hooks
 from jitscope.capture.recorder import Recorder
+from jitscope.report.frames import Call
 from jitscope.report.record import FrameId
 
 
@@ -20,6 +21,13 @@ class FrameDraft:
     guard_manager: Any = None
     """Held only until the frame closes, because it keeps the user's globals alive."""
     skipped_by_break: bool = False
+    calls_so_far: tuple[Call, ...] = ()
+    """Set by previews, which may be on another thread and so must not write to `fields`."""
+
+    @property
+    def calls(self) -> tuple[Call, ...]:
+        calls: tuple[Call, ...] = self.fields.get("calls", self.calls_so_far)
+        return calls
 
 
 class FrameLog:

@@ -49,14 +49,23 @@ class EntriesProbe(Probe):
         # Torch asks for the stance on entering a compiled function, and again for each graph.
         hooks.before(eval_frame, "_callback_from_stance", self._stance_asked)
 
+    def preview(self) -> dict[str, Any]:
+        self._hand_over_runs()
+        return {}
+
     def finish(self) -> None:
-        log = self.recorder.shared(FrameLog)
-        for key, rewritten in self._ran.items():
-            if draft := log.that_made(rewritten):
-                draft.fields["runs"] = self._runs[key]
-            elif reused := self._reused(rewritten):
+        made_here = self._hand_over_runs()
+        for key, rewritten in self._ran.copy().items():
+            if key not in made_here and (reused := self._reused(rewritten)):
                 self.recorder.add("reused", reused)
         self.recorder.add("entry_points", *map(self._freeze, self._entries.values()))
+
+    def _hand_over_runs(self) -> set[int]:
+        """Returns the ids of the rewritten code that this capture saw being made."""
+        made = {id(d.rewritten): d for d in self.recorder.shared(FrameLog).drafts.copy().values()}
+        for key in made.keys() & self._runs.copy().keys():
+            made[key].fields["runs"] = self._runs[key]
+        return set(made)
 
     def _stance_asked(self, callback: Any) -> None:
         if self.recorder.position.frame is not None:

@@ -42,15 +42,17 @@ class FramesProbe(Probe):
         hooks.after(self._resume_cache, "lookup", self._resume_function_made)
 
     def preview(self) -> dict[str, Any]:
-        drafts = self.recorder.shared(FrameLog).drafts.values()
+        drafts = self.recorder.shared(FrameLog).drafts.copy().values()
         numbers: dict[int, int] = {}
         compiles: Counter[int] = Counter()
         frames = []
         for draft in drafts:
+            if not draft.fields:
+                continue  # Another thread is just opening it.
             number = numbers.setdefault(id(draft.code), len(numbers))
             label = f"{number}/{compiles[number]}"
             compiles[number] += 1
-            frames.append(Frame(draft.id, label=label, **draft.fields))
+            frames.append(Frame(draft.id, label=label, **{**draft.fields, "calls": draft.calls}))
         return {"frames": tuple(frames)}
 
     def finish(self) -> None:

@@ -1,5 +1,7 @@
 """The flame chart of the compile, from torch's own timed events."""
 
+import dataclasses
+import math
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -11,6 +13,7 @@ from jitscope.capture.dynamo.drafts import FrameLog
 from jitscope.capture.hooks import Hooks, Observation
 from jitscope.capture.probe import Probe
 from jitscope.report.frames import Call, walk_calls
+from jitscope.report.record import PassId
 from jitscope.report.timing import Activity, Interval
 
 SHORTEST_SHARE = 1e-4
@@ -68,6 +71,7 @@ class TimelineProbe(Probe):
 
         self._clock = self.recorder.clock
         self._open = _Open()
+        self._outermost: dict[int, Mark] = {}
         self._built: list[tuple[Mark, str]] = []
         hooks.before(ChromiumEventLogger, "log_event_start", self._started)
         hooks.before(ChromiumEventLogger, "log_event_end", self._ended)
@@ -82,6 +86,7 @@ class TimelineProbe(Probe):
         mark = self._clock.begin(name, activity)
         mark.event = event_name
         self._open.marks.append(mark)
+        self._outermost.setdefault(mark.thread, mark)
         if event_name == "dynamo" and (draft := self.recorder.shared(FrameLog).current):
             mark.item, mark.name = draft.id, draft.fields["function"]
         for listener in self._clock.on_event:
@@ -93,6 +98,8 @@ class TimelineProbe(Probe):
         while any(mark.event == event_name for mark in marks):
             mark = marks.pop()
             self._clock.end(mark)
+            if not marks:
+                self._outermost.pop(mark.thread, None)
             if mark.event == "entire_backward_compile":
                 graphs = reversed(self.recorder.fields.get("graphs", ()))
                 mark.item = next((each.frame for each in graphs if each.phase == "backward"), None)
@@ -119,57 +126,64 @@ class TimelineProbe(Probe):
             self._clock.end(mark)
         self._built.append((mark, source))
 
+    def preview(self) -> dict[str, Any]:
+        """Only up to the compile that is running, whose outer bars have no end yet."""
+        cut = min((mark.start for mark in self._outermost.copy().values()), default=math.inf)
+        return self._fields([mark for mark in self._clock.marks.copy() if mark.end <= cut])
+
     def finish(self) -> None:
+        self.recorder.fields |= self._fields(self._clock.marks)
+
+    def _fields(self, marks: list[Mark]) -> dict[str, Any]:
+        if not marks:
+            return {}
         self._name_builds()
-        self._link_passes()
-        intervals = tuple(self._nested(list(self._worth_showing())))
-        self.recorder.add("timeline", *intervals)
+        intervals = tuple(self._nested(list(self._worth_showing(marks))))
         roots = [each for each in intervals if each.activity == "frame" and each.depth == 0]
-        if roots:
-            self.recorder.fields["seconds"] = round(sum(each.seconds for each in roots), 3)
+        return {"timeline": intervals, "seconds": round(sum((r.seconds for r in roots), 0.0), 3)}
 
     def _name_builds(self) -> None:
         """Inductor builds a kernel from its text alone, so the text is what identifies it."""
-        kernels = self.recorder.fields.get("kernels", ()) if self._built else ()
+        unnamed = [(mark, source) for mark, source in self._built if mark.item is None]
+        kernels = self.recorder.fields.get("kernels", ()) if unnamed else ()
         texts = [
             (k, _squeezed(line.text for line in k.lines)) for k in kernels if k.kind != "extern"
         ]
-        for mark, source in self._built:
+        for mark, source in unnamed:
             built = _squeezed([source])
             if kernel := next((k for k, text in texts if text and text in built), None):
                 mark.name, mark.item = kernel.name, kernel.id
 
-    def _link_passes(self) -> None:
+    def _passes_of(self, marks: list[Mark]) -> dict[int, PassId]:
+        """By the `id` of the mark."""
         runs = defaultdict(list)
         for each in self.recorder.fields.get("passes", ()):
             if each.seconds is not None:
                 runs[each.name].append(each.id)
-        marks = defaultdict(list)
-        for mark in self._clock.marks:
+        timed = defaultdict(list)
+        for mark in marks:
             if mark.event.startswith("pass."):
-                marks[mark.name].append(mark)
-        for name, timed in marks.items():
-            # The two lists pair up only if each run of the pass is in both.
-            if len(timed) == len(runs[name]):
-                for mark, pass_id in zip(timed, runs[name], strict=True):
-                    mark.item = pass_id
+                timed[mark.name].append(id(mark))
+        # The two lists pair up only if each run of the pass is in both.
+        paired = (name for name, keys in timed.items() if len(keys) == len(runs[name]))
+        return {key: run for n in paired for key, run in zip(timed[n], runs[n], strict=True)}
 
-    def _worth_showing(self) -> Iterator[Mark]:
-        frames = self.recorder.fields.get("frames", ())
+    def _worth_showing(self, marks: list[Mark]) -> Iterator[Mark]:
+        drafts = self.recorder.shared(FrameLog).drafts.copy().values()
         calls: dict[int | None, Call] = {
-            call.id: call for frame in frames for call in walk_calls(frame.calls)
+            call.id: call for draft in drafts for call in walk_calls(draft.calls)
         }
-        shortest = SHORTEST_SHARE * sum(
-            m.end - m.start for m in self._clock.marks if m.activity == "frame"
-        )
-        for mark in self._clock.marks:
-            if mark.activity == "call":
-                call = calls.get(mark.item)
-                if call is None or call.plumbing:
-                    continue
+        passes = self._passes_of(marks)
+        shortest = SHORTEST_SHARE * sum(m.end - m.start for m in marks if m.activity == "frame")
+        for mark in marks:
+            if mark.event.startswith("pass."):
+                yield dataclasses.replace(mark, item=passes.get(id(mark)))
+            elif mark.end - mark.start < shortest or mark.event.startswith(_WRAPPERS):
+                continue
+            elif mark.activity != "call":
+                yield mark
+            elif (call := calls.get(mark.item)) and not call.plumbing:
                 mark.name = f"{call.owner}.{call.function}" if call.owner else call.function
-            long_enough = mark.end - mark.start >= shortest or mark.event.startswith("pass.")
-            if long_enough and not mark.event.startswith(_WRAPPERS):
                 yield mark
 
     def _nested(self, marks: list[Mark]) -> Iterator[Interval]:
