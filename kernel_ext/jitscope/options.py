@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from jitscope.gpu import devices
 from jitscope.report.model import Report
+from jitscope.report.storage import check_writable
 
 SAVE_SUFFIXES = (".json", ".html")
 
@@ -115,8 +116,12 @@ def check_save_path(path: str | os.PathLike[str]) -> None:
     file = Path(path).expanduser()
     if file.suffix.lower() not in SAVE_SUFFIXES:
         raise OptionError(f"Cannot save to {path}: the name must end in .json or .html.")
-    if not file.parent.is_dir():
-        raise OptionError(f"Cannot save to {path}: there is no folder {file.parent}.")
+    try:
+        if not file.parent.is_dir():
+            raise OptionError(f"Cannot save to {path}: there is no folder {file.parent}.")
+        check_writable(file)
+    except OSError as error:
+        raise OptionError(f"Cannot save to {path}: {str(error.strerror).lower()}.") from None
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> str:

@@ -1,7 +1,10 @@
+import _signal
+import multiprocessing
 import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -120,6 +123,52 @@ def test_a_mistake_is_named_and_nothing_runs(project, capsys, arguments, message
     printed = capsys.readouterr()
     assert message in printed.err
     assert not printed.out
+
+
+@pytest.mark.parametrize("fault", ["a folder", "a pipe", "too long", "read-only", "a dead link"])
+def test_a_report_that_cannot_be_saved_is_refused_first(project, capsys, fault):
+    path = project / ("r" * (300 if fault == "too long" else 1) + ".json")
+    if fault == "a folder":
+        path.mkdir()
+    elif fault == "a pipe":
+        os.mkfifo(path)
+    elif fault == "a dead link":
+        path.symlink_to(project / "gone" / "r.json")
+    elif fault == "read-only":
+        if os.geteuid() == 0:
+            pytest.skip("root may write anywhere")
+        project.chmod(0o555)
+    assert main(["run", "--save", path.name, "train.py"]) == 2
+    printed = capsys.readouterr()
+    assert f"Cannot save to {path.name}: " in printed.err
+    assert not printed.out
+
+
+def test_a_caller_gets_its_process_back_as_it_was(project):
+    def state():
+        return (
+            sys.modules["__main__"],
+            [*sys.argv, *sys.path],
+            _signal.getsignal(signal.SIGTERM),
+            signal.set_wakeup_fd(-1),
+            multiprocessing.Process._bootstrap,
+            torch.compile,
+        )
+
+    before = state()
+    assert main(["run", "-q", "--dynamic", "train.py"]) == 0
+    assert state() == before
+    assert not callable(_signal.getsignal(signal.SIGTERM))
+
+
+def test_a_compiler_error_has_none_of_our_frames(project, capsys):
+    (project / "train.py").write_text(
+        "import torch\ntorch.compile(lambda x: x + 1, backend=lambda *_: 1 / 0)(torch.ones(1))"
+    )
+    assert main(["run", "-q", "train.py"]) == 1
+    errors = capsys.readouterr().err
+    assert "ZeroDivisionError" in errors
+    assert str(Path(jitscope.__file__).parent) not in errors
 
 
 def test_show_prints_a_saved_report_and_makes_a_page_without_torch(project):

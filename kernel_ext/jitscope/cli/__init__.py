@@ -17,6 +17,7 @@ COMMANDS = {"run": run, "show": show, "diff": diff, "doctor": doctor}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """With no `arguments`, this is the process's command, after which `run` expects it to exit."""
     name, *rest = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if name in ("-h", "--help"):
         print(_overview())
@@ -32,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command.add_arguments(parser)
         if command is run:
             flags, program = parser.split(rest)
-            return run.execute(list(program), **parser.parse(flags))
+            return run.execute(list(program), owns_process=arguments is None, **parser.parse(flags))
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # The locale may be plain ASCII.
         status: int = command.execute(**parser.parse(rest))
