@@ -62,7 +62,8 @@ class Pool:
         pending: list[Any] = [item]
         while pending:
             record = pending.pop()
-            texts, parts = _poolable_fields(type(record))
+            kind: type = type(record)
+            texts, parts = _poolable_fields(kind)
             for name in texts:
                 if text := getattr(record, name):
                     force_setattr(record, name, one_of(text, text))

@@ -81,7 +81,7 @@ def path_of_rank(path: Path, rank: int | str | None) -> Path:
 
 def declared_rank() -> int | None:
     """By `torch.distributed`, or else by the variables that torchrun sets."""
-    distributed = sys.modules.get("torch.distributed")
+    distributed: Any = sys.modules.get("torch.distributed")
     if hasattr(distributed, "get_rank") and distributed.is_initialized():
         return int(distributed.get_rank())
     rank = os.environ.get("RANK", "")

@@ -115,7 +115,7 @@ class Recording:
         assert self._capture
         if self._capture.has_report:
             return self._capture.report
-        report = self._capture.preview()
+        report = _without_early_schedules(self._capture.preview())
         check_links(report)  # Another thread may have been compiling meanwhile.
         # A frame has its seconds once it has ended.
         unfinished = [f for f in report.frames if f.outcome == "compiled" and not f.seconds]
@@ -152,6 +152,13 @@ class Recording:
         if self.is_child:
             job.ledger.note(path, job.excesses(report))
         report.save(job.folder / path)
+
+
+def _without_early_schedules(report: Report) -> Report:
+    """A schedule is recorded before its kernels, and SIGTERM may stop a compile in between."""
+    held = {None, *(kernel.id for kernel in report.kernels)}
+    whole = (each for each in report.schedules if all(g.kernel in held for g in each.groups))
+    return structs.replace(report, schedules=tuple(whole))
 
 
 def _ended(running: Capture, error: BaseException | None) -> Report:
