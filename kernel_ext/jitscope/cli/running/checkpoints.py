@@ -17,7 +17,7 @@ FREE_SECONDS, SHARE = 1.0, 0.02
 
 That is the safer way, since no thread of ours can run during a native call that keeps the GIL.
 """
-_RETRY = 0.5
+_FIRST_RETRY, _LAST_RETRY = 0.5, 60.0
 
 Result = TypeVar("Result")
 
@@ -32,15 +32,16 @@ class Checkpoints:
         self._unstarted = threading.Lock()
         self._due: float | None = None
         self._origin, self._spent = time.monotonic(), 0.0
+        self._retry = _FIRST_RETRY
         self.busy = threading.Lock()
         """Held while saving."""
 
     def compile_ended(self) -> None:
         if self._spent <= FREE_SECONDS + SHARE * (time.monotonic() - self._origin):
             self.submit(self._checkpoint).result()
-        elif self._due is None:
+        elif (due := self._due) is None or due > time.monotonic() + LONGEST_WAIT:
             self._due = time.monotonic() + LONGEST_WAIT
-            self.submit(lambda: None)  # The thread is waiting with no time limit.
+            self.submit(lambda: None)  # So that the thread sees the new time.
 
     def submit(self, action: Callable[[], Result]) -> Future[Result]:
         """This may be called from a signal handler."""
@@ -74,7 +75,7 @@ class Checkpoints:
     def _checkpoint(self) -> None:
         self._due, started = None, time.monotonic()
         is_saved = self._save()
-        seconds = time.monotonic() - started
-        self._spent += seconds
+        self._spent += time.monotonic() - started
         if not is_saved:
-            self._due = time.monotonic() + max(_RETRY, seconds)
+            self._due = time.monotonic() + self._retry
+        self._retry = _FIRST_RETRY if is_saved else min(2 * self._retry, _LAST_RETRY)
