@@ -100,6 +100,7 @@ def add_capture_flags(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="show the difference from an earlier report: a notebook's variable, or a .json file",
     )
+    add("--redact", action="store_true", help="leave your strings and comments out of the report")
     add("--save", metavar="PATH", help="write the report to a .json or .html file")
 
 

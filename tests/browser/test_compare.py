@@ -38,7 +38,7 @@ def part(view, title):
 
 def saved(view, item, folder):
     view.press("Save")
-    expect(view.root.locator(".save-menu")).to_contain_text("source code, but no tensor values")
+    expect(view.root.locator(".save-menu")).to_contain_text("holds source code, file paths")
     with view.page.expect_download() as download:
         view.root.get_by_role("button", name=re.compile(f"^{item}")).click()
     path = folder / download.value.suggested_filename

@@ -4,6 +4,14 @@ import { useStore } from "../state/store";
 import { download } from "../ui/download";
 import { Icon } from "../ui/Icon";
 import { drawingAsSvg, graphAsDot } from "./graphFiles";
+import { ownPage } from "./page";
+import { redactedPage } from "./redaction";
+
+const HOLDS =
+  "This report holds source code, file paths, error messages, and the numbers and strings that " +
+  "the code used, with small constant tensors.";
+const HOLDS_IF_REDACTED =
+  "This report holds source code, file paths, names and numbers, but not your strings or comments.";
 
 interface ItemProps {
   name: string;
@@ -35,7 +43,7 @@ export function SaveMenu() {
       if (save) await save();
       menu.current?.hidePopover();
     } catch (error) {
-      setFailure(`Not saved. ${error}`);
+      setFailure(`Not saved. ${error instanceof Error ? error.message : error}`);
     }
   }
 
@@ -58,6 +66,19 @@ export function SaveMenu() {
       save: graph && (() => download(`${stem}.dot`, graphAsDot(index, graph), "text/vnd.graphviz")),
     },
   ];
+  const copyOfPage = page
+    ? async () => new DOMParser().parseFromString(await page(), "text/html")
+    : frame && ownPage(frame);
+  if (copyOfPage) {
+    const isReady = !store.status.value;
+    const save = async () =>
+      download("jitscope-redacted.html", await redactedPage(await copyOfPage()), "text/html");
+    items.unshift({
+      name: "Redacted page",
+      detail: isReady ? "Without your strings and comments" : "Needs the whole report",
+      save: isReady && save,
+    });
+  }
   if (page) {
     items.unshift({
       name: "Page",
@@ -86,7 +107,7 @@ export function SaveMenu() {
               </button>
             ))}
             <p class="muted" role="status">
-              {failure || "A saved file holds source code, but no tensor values."}
+              {failure || (index.report.redacted ? HOLDS_IF_REDACTED : HOLDS)}
             </p>
           </>
         )}

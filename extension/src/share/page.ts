@@ -18,7 +18,15 @@ export function offlinePage({ template, viewer }: PageParts, payload: unknown, r
     summary: "This jitscope report needs JavaScript.",
     report: base64(Object(payload).gzip),
     opening: base64(Object(payload).opening),
+    redaction: base64(Object(payload).redaction),
     viewer,
   };
   return template.replace(/@(\w+)@/g, (whole, name) => slots[name] ?? whole);
+}
+
+/** A copy of the offline page that `element` is on, or null in a notebook or an article. */
+export function ownPage(element: Element): (() => Document) | null {
+  const page = element.ownerDocument;
+  const isOurs = page.querySelector("body > script#report + script#viewer");
+  return isOurs && (() => page.cloneNode(true) as Document);
 }

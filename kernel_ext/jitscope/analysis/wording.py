@@ -58,5 +58,15 @@ def place(at: Location, report: Report) -> str:
     return f"{short_path(at.file)}, line {at.line}"
 
 
-def saved_notice(path: object) -> str:
-    return f"Saved {path}. It holds source code, but no tensor values."
+def contents(*, redacted: bool) -> str:
+    """The end of a sentence about what a file holds. The save menu says the same."""
+    if redacted:
+        return "holds source code, file paths, names and numbers, but not your strings or comments."
+    return (
+        "holds source code, file paths, error messages, and the numbers and strings that the code "
+        "used, with small constant tensors."
+    )
+
+
+def saved_notice(path: object, *, redacted: bool = False) -> str:
+    return f"Saved {path}. It {contents(redacted=redacted)}"

@@ -21,6 +21,7 @@ _NUMBER_AS_TENSOR = re.compile(r"___as_tensor\((.+?)\)(\.item\(\))?")
 _GETATTR = re.compile(r"getattr\(([^(),]+), '([^']+)'\)")
 _MEMBER = re.compile(r"(?:\.__dict__)?(?:\._(?:modules|parameters|buffers))?\['?([\w.-]+)'?\]")
 _CONTAINER = re.compile(r"\.(?:_modules|_parameters|_buffers|_orig_mod)\b")
+_VARIABLE = re.compile(r"(?<=\benviron)\._data\[b(?=['\"])")
 _DIMENSION = re.compile(r"\.(size|stride)\(\)\[(\d+)\]")
 
 
@@ -36,6 +37,7 @@ def in_user_terms(text: str) -> str:
     text = _BUILTIN.sub(r"\1", text)
     text = _IMPORT.sub(lambda found: found[1].replace("_dot_", "."), text)
     text = _MODULE_MEMBER.sub(r".\1", text)
+    text = _VARIABLE.sub("[", text)
     text = _NUMBER_AS_TENSOR.sub(r"\1", text)
     return _DIMENSION.sub(r".\1(\2)", text)
 
@@ -72,6 +74,8 @@ def describe(value: object) -> str | None:
     """A value in a few words, or None if it is unknown. Tensors give no element away."""
     if not is_known(value):
         return None
+    if type(value) is str:  # A quote that is left open would swallow the sentence around it.
+        return repr(clipped(value))
     if _is_plain(value):
         return clipped(repr(value))
     if isinstance(value, enum.Enum):

@@ -1,13 +1,16 @@
 """What travels to the browser: the report, and the front end's built files."""
 
 import base64
+import contextlib
 import gzip
 from functools import cache
 from importlib.resources import files
 
 from jitscope.report.frames import Frame
 from jitscope.report.graphs import without_calls
+from jitscope.report.hiding.patch import patch_between
 from jitscope.report.model import Report
+from jitscope.report.privacy import shareable
 from jitscope.report.storage import encode
 
 MIME_TYPE = "application/vnd.jitscope.report+json"
@@ -18,12 +21,18 @@ OPENING_FROM_BYTES = 4 * 2**20
 def payload(report: Report, *, quickly: bool = False) -> dict[str, str]:
     """The report in the form that the viewer's `mount` takes.
 
-    `quickly` packs it less tightly, for a preview, which no notebook keeps.
+    `quickly` is for a preview, which no notebook keeps. It is packed less tightly, and lacks the
+    `redaction` from which the save menu makes a redacted page.
     """
     data, level = encode(report), 1 if quickly else 6
     packed = {"gzip": _packed(data, level)}
     if len(data) > OPENING_FROM_BYTES and (opening := _opening(report)):
         packed["opening"] = _packed(encode(opening), level)
+    if not quickly:
+        # Without it the menu refuses to redact, which is no reason not to show the report.
+        with contextlib.suppress(Exception):
+            patch = patch_between(data, encode(shareable(report, redact=True)))
+            packed["redaction"] = _packed(patch)
     return packed
 
 
@@ -46,6 +55,7 @@ def _opening(report: Report) -> Report | None:
         stacks=report.stacks,
         frames=tuple(frames),
         graphs=(without_calls(graph),),
+        redacted=report.redacted,
     )
 
 

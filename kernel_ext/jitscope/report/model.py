@@ -35,7 +35,8 @@ class Report(Record, dict=True, gc=True):
 
     `files` starts with the file that the user ran. `built` is False when kernels were generated
     but not built. `seconds` is the time spent compiling. `partial` is empty for a run that
-    reached its end, and otherwise says in a sentence why the report stops short of it.
+    reached its end, and otherwise says in a sentence why the report stops short of it. `redacted`
+    says that the user's strings and comments have been replaced.
     """
 
     version: int
@@ -67,6 +68,7 @@ class Report(Record, dict=True, gc=True):
     checks: tuple[Check, ...] = ()
     diff: Comparison | None = None
     partial: str = ""
+    redacted: bool = False
 
     def sources(self, item: Node | Kernel | CodeLine) -> tuple[Location, ...]:
         """The locations that `item` came from. Callers come before the functions inlined there."""
@@ -136,7 +138,7 @@ class Report(Record, dict=True, gc=True):
         """
         from jitscope.gpu.lowering import lower
 
-        return lower(self, kernels, config)
+        return self._derived(lower(self, kernels, config))
 
     def recompile(
         self,
@@ -152,21 +154,26 @@ class Report(Record, dict=True, gc=True):
         """
         from jitscope.gpu.recompiling import recompile
 
-        return recompile(self, dynamic, mode, target, options or {})
+        return self._derived(recompile(self, dynamic, mode, target, options or {}))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], *, redact: bool = False) -> None:
         """Write the report as an offline page if `path` ends in `.html`, else as JSON.
 
-        The file holds source code, but no tensor values.
+        The file holds source code, file paths, names, shapes, error messages, and the numbers and
+        strings that the code used, which include the elements of small constant tensors. It holds
+        no input or weight, and no value of an environment variable. With `redact`, the strings,
+        comments and messages of exceptions are replaced. Everything else stays.
         """
+        from jitscope.report.privacy import shareable
         from jitscope.report.storage import encode, write_atomically
 
+        report = shareable(self, redact=True) if redact or self.redacted else self
         if os.fspath(path).lower().endswith(".html"):
             from jitscope.export import html_page
 
-            write_atomically(path, html_page(self).encode())
+            write_atomically(path, html_page(report).encode())
         else:
-            write_atomically(path, encode(self))
+            write_atomically(path, encode(report))
 
     def save_trace(self, path: str | os.PathLike[str]) -> None:
         """Write the compile's timeline as a JSON trace, which Perfetto opens."""
@@ -190,6 +197,12 @@ class Report(Record, dict=True, gc=True):
         from jitscope.analysis.summary import headline
 
         return f"<Report: {headline(self)}>"
+
+    def _derived(self, report: "Report") -> "Report":
+        """New code comes from the real graph, which still has the values that were hidden."""
+        from jitscope.report.privacy import shareable
+
+        return report if report is self else shareable(report, redact=self.redacted)
 
     @cached_property
     def _stacks_by_id(self) -> dict[StackId, Stack]:

@@ -1,4 +1,4 @@
-"""Reports get shared, and a home folder names its owner."""
+"""Reports get shared. This is what comes out of one before it is shown or saved."""
 
 import os
 import re
@@ -6,6 +6,9 @@ from pathlib import Path
 
 import msgspec
 
+from jitscope.report.findings import Finding, Gap
+from jitscope.report.hiding.environment import without_environment
+from jitscope.report.hiding.redaction import redacted
 from jitscope.report.model import Report
 from jitscope.report.record import Record
 
@@ -18,8 +21,27 @@ def without_home(text: str) -> str:
 
 
 def shareable(report: Report, *, redact: bool) -> Report:
-    """Every report passes through here on its way out of a capture."""
-    return report_without_home(report)
+    """Every report passes through here on its way out of a capture.
+
+    If this raises, `report` must not be shown or written. `withheld` stands in for it.
+    """
+    report = without_environment(report_without_home(report))
+    return redacted(report) if redact or report.redacted else report
+
+
+def withheld(report: Report, fault: Exception) -> Report:
+    """Only the fault's type is named, because its message may quote what was to be hidden."""
+    gap = Gap("the report", f"hiding its private values failed with {type(fault).__name__}")
+    text = f"The report is withheld, because {gap.reason}."
+    return Report(
+        report.version,
+        report.torch_version,
+        built=report.built,
+        seconds=report.seconds,
+        findings=(Finding("gap", "error", text, "This is a fault in jitscope."),),
+        gaps=(gap,),
+        partial=text,
+    )
 
 
 def report_without_home(report: Report) -> Report:

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import os
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -16,6 +17,7 @@ from jitscope.capture.dynamo.guards import subject_of
 from jitscope.capture.naming import describe, in_user_terms, without_scope
 from jitscope.capture.peek import ABSENT, UNKNOWN, is_a, is_known
 from jitscope.report.frames import RecompileReason
+from jitscope.report.hiding import variables
 from jitscope.report.privacy import without_home
 
 _TENSOR = re.compile(
@@ -112,7 +114,7 @@ class Comparison:
             old = re.split(" == | is ", check.code.removeprefix(source), maxsplit=1)[-1]
             numeric = type(value) in (int, float) and _type_of_literal(old) is type(value)
             aspect = type(value).__name__ if numeric else "value"
-            yield self._reason(check, subject, aspect, old, describe(value))
+            yield self._reason(check, subject, aspect, old, _described(source, value))
         elif check.kind in _ASPECTS:
             runs_user_code = check.kind == "LENGTH_CHECK" and not _has_length(value)
             if not runs_user_code and not leaf(value):
@@ -205,6 +207,14 @@ class Comparison:
             new = ", ".join(f"{in_user_terms(s)} = {describe(v)}" for s, v in operands.items())
             old = in_user_terms(check.code)
             yield self._reason(check, in_user_terms(source), "condition", old, new)
+
+
+def _described(source: str, value: object) -> str | None:
+    """A value of the environment's is given as its label, as it is in the guard that it fails."""
+    if type(value) is not str and type(value) is not bytes:
+        return describe(value)
+    label = variables.label_at(source, os.fsdecode(value))
+    return f"{'b' * (type(value) is bytes)}{label!r}" if label else describe(value)
 
 
 def _flatten(state: dict[str, Any]) -> dict[str, object]:

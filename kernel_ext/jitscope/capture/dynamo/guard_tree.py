@@ -11,6 +11,7 @@ from typing import Any
 from jitscope.capture.naming import describe, qualified_name
 from jitscope.capture.sources import Sources
 from jitscope.capture.stacks import given_name
+from jitscope.report.hiding.variables import without_compared_values
 from jitscope.report.source import Location
 
 _CODE = re.compile(r"""(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^#])*""")
@@ -38,7 +39,7 @@ def split_comment(kind: str, part: str) -> Check:
     code = _CODE.match(part)
     assert code
     text = _TENSOR_REPR.sub("", _HINT.sub("", code[0].rstrip()))
-    return Check(kind, text.rstrip(), part[code.end() :])
+    return Check(kind, without_compared_values(text.rstrip()), part[code.end() :])
 
 
 def children_of(manager: Any) -> Iterator[Any]:

@@ -46,7 +46,7 @@ class GuardScope:
             case ast.Attribute(owner, name):
                 return peek.attribute(self._value(owner), name)
             case ast.Subscript(container, key):
-                return peek.item(self._value(container), self._value(key))
+                return _item(self._value(container), self._value(key))
             case ast.Call() if _is_path(node):
                 return self._call(node)
         return self._arithmetic(node)
@@ -86,6 +86,13 @@ class GuardScope:
             return eval(text, helpers, names)  # Torch's own expression, over plain numbers.
         except Exception:
             return UNKNOWN
+
+
+def _item(container: Any, key: object) -> Any:
+    """`os.environ` keeps its variables in a dict with bytes for keys."""
+    if type(container) is dict and type(key) is bytes:
+        return container.get(key, ABSENT)
+    return peek.item(container, key)
 
 
 @functools.lru_cache(maxsize=4096)

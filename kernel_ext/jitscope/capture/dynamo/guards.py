@@ -10,6 +10,7 @@ from jitscope.capture.naming import in_user_terms
 from jitscope.capture.probe import Probe
 from jitscope.capture.recorder import Recorder
 from jitscope.report.frames import Guard
+from jitscope.report.hiding import variables
 from jitscope.report.privacy import without_home
 from jitscope.report.record import GuardId
 
@@ -27,9 +28,11 @@ class GuardsProbe(Probe):
     part = "guards"
 
     def install(self, hooks: Hooks) -> None:
+        variables.remember()
         self.recorder.shared(FrameLog).when_closed(hooks, self._frame_closed)
 
     def _frame_closed(self, draft: FrameDraft) -> None:
+        variables.remember()  # The variable may have changed again by the end of the capture.
         if draft.guard_manager is not None:
             draft.fields["guards"] = read_guards(self.recorder, draft.guard_manager)
 

@@ -14,6 +14,7 @@ from jitscope.capture.hooks import Hooks
 from jitscope.capture.naming import in_user_terms
 from jitscope.capture.probe import Probe
 from jitscope.report.frames import RecompileReason
+from jitscope.report.hiding import variables
 from jitscope.report.privacy import without_home
 
 _TENSOR_MISMATCH = re.compile(r"(tensor '.+' \w+ mismatch(?: at index \d+)?)")
@@ -50,6 +51,7 @@ class RecompilesProbe(Probe):
         draft, entries = self._log.current, compat.entry_list(entries)
         if draft is None or not entries:
             return
+        variables.remember()
         annotator = Annotator(self.recorder.sources)
         first_failures = dict(text.split(": ", 1) for text in said)
         candidates = [
