@@ -144,7 +144,7 @@ def test_ordinary_values_leave_other_text_alone(monkeypatch):
 def test_a_copy_of_a_short_or_unusual_value_is_hidden(monkeypatch, name, value):
     monkeypatch.setenv(name, value)
     report = jitscope.capture(backend="eager").explore(
-        lambda x, copy: x + len(copy), torch.ones(3), os.environ[name]
+        lambda x, copy: (x + 1, f"Bearer {copy}"), torch.ones(3), os.environ[name]
     )
     assert value not in encode(report).decode()
     assert any(f"copy == '<env {name}" in guard.readable for guard in guards_of(report))

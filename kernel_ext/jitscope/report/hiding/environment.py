@@ -105,7 +105,7 @@ class _Hider:
 
     def _sort(self, name: str, value: str, label: str, *, is_named: bool, is_whole: bool) -> None:
         known, is_long = self._known, len(folded(value)) >= SHORTEST
-        is_secret = _is_secret(name)
+        is_secret, is_telling, is_word = _is_secret(name), is_named or is_long, value.isalpha()
         is_written = value in known.source.strings or value in known.source.library_strings
         if value in known.names or (not is_secret and not is_long and is_written):
             return
@@ -118,11 +118,9 @@ class _Hider:
             if is_secret or is_named or is_whole:
                 self._sliced.add(value, label)
                 self._sliceable[value] = label
-        elif is_secret or (
-            (is_named or is_long) and not value.isalpha() and not known.has_phrase(value)
-        ):
+        elif (is_secret or (is_telling and not is_word)) and not known.has_phrase(value):
             self._anywhere[value] = label
-        elif is_named or is_long:
+        elif is_secret or is_telling or not is_word:
             self._in_strings[value] = label
 
     def text(self, text: str) -> str:
@@ -131,7 +129,7 @@ class _Hider:
             if quotation.use != "scope":
                 found += self._quoted(text, quotation)
         for message in _EXCEPTION.finditer(text) if self._in_strings else ():
-            if "/" not in message[1]:
+            if "/" not in message[1]:  # The path in a compiler's error is its point.
                 found += self._in_string(text, *message.span(1))
         labels = [each.span() for each in variables.LABEL.finditer(text)] if found else []
         # A label has the variable's name, which may be a part of its value.
