@@ -56,7 +56,7 @@ def texts_of(report: Report) -> dict[Role, dict[Any, None]]:
             elif kind in (Location, SourceFile):
                 found["source"].update(dict.fromkeys(same))
             elif kind is tuple:
-                pending.append((list(chain.from_iterable(same)), role))
+                pending.append((list(chain.from_iterable(_distinct(same))), role))
             else:
                 pending += [(list(map(attrgetter(n), same)), r) for n, r in _fields(kind)]
     return found
@@ -78,9 +78,7 @@ def _rewritten(values: Sequence[Any], role: Role, changes: Changes) -> Sequence[
             table = changes.get(role if kind is str else "source", {})
             new: Sequence[Any] = list(map(table.get, same, same))
         elif kind is tuple:
-            flat = list(chain.from_iterable(same))
-            inner = _rewritten(flat, role, changes)
-            new = same if inner is flat else _regrouped(same, iter(inner))
+            new = _rewritten_tuples(same, role, changes)
         else:
             new = list(same)
             for name, field_role in _fields(kind):
@@ -97,9 +95,20 @@ def _rewritten(values: Sequence[Any], role: Role, changes: Changes) -> Sequence[
     return [next(changed[type(each)]) if type(each) in changed else each for each in values]
 
 
-def _regrouped(groups: Sequence[tuple[Any, ...]], items: Iterator[Any]) -> list[tuple[Any, ...]]:
-    pairs = ((old, tuple(islice(items, len(old)))) for old in groups)
-    return [old if all(map(is_, old, new)) else new for old, new in pairs]
+def _rewritten_tuples(tuples: Sequence[Any], role: Role, changes: Changes) -> Sequence[Any]:
+    distinct = _distinct(tuples)
+    flat = list(chain.from_iterable(distinct))
+    if (inner := _rewritten(flat, role, changes)) is flat:
+        return tuples
+    items = iter(inner)
+    pairs = ((old, tuple(islice(items, len(old)))) for old in distinct)
+    changed = {id(old): new for old, new in pairs if not all(map(is_, old, new))}
+    return list(map(changed.get, map(id, tuples), tuples))
+
+
+def _distinct(tuples: Sequence[Any]) -> Iterable[Any]:
+    """A tuple that many records share is read once, and they go on sharing it."""
+    return dict(zip(map(id, tuples), tuples, strict=True)).values()
 
 
 def _by_type(values: Sequence[Any]) -> Iterator[tuple[type, Sequence[Any]]]:
