@@ -15,6 +15,7 @@ from jitscope.cli import main
 from jitscope.notebook.payload import payload
 from jitscope.report import privacy
 from jitscope.report.frames import Frame, Guard
+from jitscope.report.gpu import Launch, LaunchConfig
 from jitscope.report.integrity import check_links
 from jitscope.report.kernels import CodeLine, Kernel
 from jitscope.report.privacy import shareable, withheld
@@ -160,8 +161,10 @@ def test_a_hand_written_kernel_loses_its_strings_and_comments():
     texts = ("def kernel(x):", '    """zq-doc', "    zq-more", '    """', "    tl.store(x)  # zq")
     at = Stack(1, Location("kernel.py", 5))
     lines = tuple(CodeLine(text, stack=at.id) for text in texts)
-    kernel = Kernel(2, "kernel", "triton", "forward", "sm_90", None, lines)
-    report = redacted(jitscope.Report(1, "2.14", stacks=(at,), kernels=(kernel,)))
+    launch = Launch("", (LaunchConfig((("MODE", "zq-a"),), 4, 1),))
+    kernel = Kernel(2, "kernel", "triton", "forward", "sm_90", None, lines, launch=launch)
+    frame = Frame(3, "f", "compiled", guards=(Guard(4, "EQUALS_MATCH", "L['mode'] == 'zq-a'"),))
+    report = redacted(jitscope.Report(1, "2.14", stacks=(at,), frames=(frame,), kernels=(kernel,)))
     assert found_in(encode(report).decode()) == []
     assert report.kernels[0].lines[-1].text == "    tl.store(x)  # **"
 

@@ -7,6 +7,7 @@ becomes a numbered label, so that two can still be told apart.
 import functools
 import re
 from collections.abc import Collection, Iterator, Mapping
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -35,6 +36,8 @@ _COMMENT_OR_PROSE = re.compile(
 )
 _TORCH_STATE = "___check_global_state"
 _CONTINUES = re.compile(r"(?<!\\)\w$")
+_TERM = re.compile(r"[^\W_]++(?:[-_./:][^\W_]++)*")
+_DIGIT = re.compile(r"\d")
 _SHORTEST_WORD = 4
 _LONGEST_KEY = 1000
 _CLIPPED = 60
@@ -116,12 +119,16 @@ class _Redactor:
                 continue
             if len(letters) >= SHORTEST:
                 self._needles.add(part, string)
-            elif len(letters) >= _SHORTEST_WORD and part.isalnum() and not part.isdecimal():
+            elif (
+                len(letters) >= _SHORTEST_WORD and _TERM.fullmatch(part) and not letters.isdecimal()
+            ):
                 self._words[part] = string
 
     def text(self, role: Role, text: str) -> str:
         if text.startswith(_TORCH_STATE):
             return text
+        if role == "setting" and text in self._strings and not text.isdecimal():
+            return self._label(text)
         text = self._without_source_lines(text)
         quoted = [each for each in quotations(text) if self._is_hidden(each, role, text)]
         found = [(each.start, each.end, self._label(each.content)) for each in quoted]
@@ -168,9 +175,9 @@ class _Redactor:
             before, after = text[max(0, start - 2) : start], text[end : end + 1]
             if not _CONTINUES.search(before) and not re.match(r"\w", after):
                 yield start, end, string
-        for word in WORD.finditer(text) if self._words else ():
+        for word in chain(WORD.finditer(text), _TERM.finditer(text)) if self._words else ():
             # Anywhere else, a short word is far more likely to be our own.
-            if word[0] in self._words and (role == "message" or not word[0].isalpha()):
+            if word[0] in self._words and (role == "message" or _DIGIT.search(word[0])):
                 yield *word.span(), self._words[word[0]]
 
     def _keys_in(self, text: str, start: int, end: int) -> Iterator[Replacement]:

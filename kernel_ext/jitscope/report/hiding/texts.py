@@ -18,12 +18,14 @@ from jitscope.report.model import Report
 from jitscope.report.record import Record
 from jitscope.report.source import Location, SourceFile
 
-Role = Literal["name", "text", "message", "value", "generated", "compared", "advice", "source"]
+Role = Literal[
+    "name", "text", "message", "value", "generated", "compared", "advice", "setting", "source"
+]
 """A `name` is never changed, and the quoted parts of a `value` are strings of the program's.
 
 A `message` may be in torch's words. `generated` is a line of the compiler's code, and `compared`
-one of the same in a diff. `source` stands for whole `Location` and `SourceFile` records, whose
-columns must stay in place.
+one of the same in a diff. A `setting` may be a string without its quotes. `source` stands for whole
+`Location` and `SourceFile` records, whose columns must stay in place.
 """
 
 Changes = Mapping[Role, Mapping[Any, Any]]
@@ -40,6 +42,7 @@ _ROLES: dict[str, Role] = {
     **dict.fromkeys(("advice", "hints"), "advice"),
     **dict.fromkeys(("reason", "context"), "message"),
     "CodeLine.text": "generated",
+    "settings": "setting",
 }
 _TEXTLESS = (int, float, bool, type(None))
 
