@@ -89,7 +89,8 @@ def scan_excerpt(lines: Sequence[str], code_lines: Collection[int]) -> Scan:
 
 def masked(text: str, extents: Iterable[Extent], mask: str = MASK) -> str:
     """One mark for each character, so that lines and columns stay where they are."""
-    parts, at = [], 0
+    parts: list[str] = []
+    at = 0
     for start, end in sorted(extents):
         if end > (start := max(start, at)):
             inside = text[start:end]

@@ -70,7 +70,8 @@ def replaced(
     text: str, replacements: Iterable[Replacement], fit: Callable[[str, int], str] | None = None
 ) -> str:
     """Where two overlap, the first stands for both. `fit` gets each with the length it replaces."""
-    parts, at = [], 0
+    parts: list[str] = []
+    at = 0
     for start, end, new in sorted(replacements, key=lambda each: (each[0], -each[1])):
         if start >= at:
             parts += text[at:start], fit(new, end - start) if fit else new
