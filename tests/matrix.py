@@ -23,7 +23,10 @@ QUICK_TESTS = [
     "magic/test_what_is_compiled.py",
     "timing/test_timeline.py",
 ]
-ALL_TESTS = ["dynamo", "inductor", "magic", "timing", "report", "compare", "gpu", "test_api.py"]
+ALL_TESTS = [
+    *("dynamo", "inductor", "magic", "differential", "timing", "report", "compare", "privacy"),
+    *("gpu", "test_api.py", "test_faults.py", "test_holding.py"),
+]
 
 
 def environment(version, python):

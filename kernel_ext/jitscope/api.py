@@ -16,7 +16,7 @@ from jitscope.options import Options
 from jitscope.report.findings import Finding, Gap
 from jitscope.report.integrity import check_links
 from jitscope.report.model import Report
-from jitscope.report.privacy import shareable
+from jitscope.report.privacy import shareable, withheld
 
 _last: Report | None = None
 
@@ -112,11 +112,14 @@ class Capture:
         from jitscope.capture.session import is_strict
 
         global _last
-        _last = self._report = _explained(report, error, self.options)
+        report = _explained(report, error)
+        _last = self._report = _shareable(report, redact=self.options.redact)
         if self._baseline is not None:
-            names = self.baseline_name, name_of(self._report)
-            found = compare(self._baseline, self._report, names)
-            _last = self._report = with_comparison(self._report, found)
+            # Strings are compared before they are redacted, and the baseline's go with the rest.
+            report = _shareable(report, redact=self._baseline.redacted)
+            found = compare(self._baseline, report, (self.baseline_name, name_of(report)))
+            report = with_comparison(report, found)
+            _last = self._report = _shareable(report, redact=self.options.redact)
         if is_strict():
             check_links(self._report)
         if self.options.save is not None:
@@ -130,7 +133,7 @@ class Capture:
     def preview(self) -> Report:
         """The report so far, while the block is still running. It is marked as partial."""
         report = explain(replace(self._session.preview(), partial=STILL_RUNNING), finished=False)
-        return shareable(report, redact=True) if self.options.redact else report
+        return _shareable(report, redact=self.options.redact)
 
     def compile(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """`torch.compile` with this capture's options, for use inside the block.
@@ -160,8 +163,8 @@ def capture(**options: Any) -> Capture:
     """Watch any `torch.compile` in a `with` block, then read `.report`.
 
     The keywords are the options of `%%jit`: `build`, `backward`, `fresh`, `target`, `asm`,
-    `vs`, `save`, and for `compile` and `explore` also `backend`, `mode`, `dynamic`, `fullgraph` and
-    `options`.
+    `time`, `check`, `profile`, `vs`, `save`, `redact`, and for `compile` and `explore` also
+    `backend`, `mode`, `dynamic`, `fullgraph` and `options`.
     """
     with Held():  # Checking the options can be what first imports torch.
         return Capture(Options.checked(**options))
@@ -181,19 +184,31 @@ def last() -> Report | None:
     return _last
 
 
-def _explained(report: Report, error: BaseException | None, options: Options) -> Report:
+def _explained(report: Report, error: BaseException | None) -> Report:
     """As with a probe, a fault here must not cost the user their result."""
     from jitscope.capture.session import is_strict
 
     report = replace(report, partial=why_partial(report, error))
     try:
-        return shareable(explain(report, error), redact=options.redact)
+        return explain(report, error)
     except Exception as fault:
         if is_strict():
             raise
         gap = Gap("explanations", f"{type(fault).__name__}: {fault}")
         finding = Finding("gap", "warning", f"Could not capture {gap}")
         return replace(report, gaps=(*report.gaps, gap), findings=(*report.findings, finding))
+
+
+def _shareable(report: Report, *, redact: bool) -> Report:
+    """A fault here costs the report, because nothing that was to be hidden may get out."""
+    from jitscope.capture.session import is_strict
+
+    try:
+        return shareable(report, redact=redact)
+    except Exception as fault:
+        if is_strict():
+            raise
+        return withheld(report, fault)
 
 
 def _cell_name(filename: str) -> str | None:

@@ -9,7 +9,7 @@ from viewer.partial import complete, stopped
 UNFOUNDED = re.compile(
     r"Nothing was compiled|No graph breaks|No recompiles|No guards|No calls|No kernels|No passes"
     r"|No graph\b|no tensor operation|did not reach|Nothing is saved|no code was captured|0 runs"
-    r"|Every size and number|No item differs\.|no ops"
+    r"|Every size and number|No item differs\.|no ops|as it was"
 )
 
 

@@ -51,7 +51,7 @@ def test_a_program_runs_unchanged_with_its_own_arguments(project, capsys, progra
     printed = capsys.readouterr()
     assert printed.out == "['--dynamic', '-q'] __main__\n" * 2
     assert "1 break · 2 recompiles" in printed.err
-    assert "source code, but no tensor values" in printed.err
+    assert "holds source code, file paths" in printed.err
     (found,) = jitscope.load(project / "jitscope-report.json").breaks
     assert found.location.file.endswith("my project/train.py")
 

@@ -142,7 +142,7 @@ def test_saving_keeps_the_comparison_and_says_what_the_file_holds(notebook, tmp_
     notebook.run(SETUP)
     first, second = tmp_path / "first.json", tmp_path / "second.json"
     ran = notebook.jit("y = x + 1", f"--backend eager --save {first}")
-    assert "source code, but no tensor values" in ran.stdout
+    assert "holds source code, file paths" in ran.stdout
     ran = notebook.jit("y = x + 2", f"--backend eager --vs {first} --save {second}")
     assert jitscope.load(second) == ran.report
     assert ran.report.diff.before == "first.json" and ran.report.diff.nodes

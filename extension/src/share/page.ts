@@ -13,8 +13,9 @@ const base64 = (text: unknown) => String(text ?? "").replace(/[^\w+/=]/g, "");
 
 export function offlinePage({ template, viewer }: PageParts, payload: unknown, report: Report) {
   const graphs = report.graphs.filter(({ stage }) => stage === "dynamo");
+  const counts = `${counted(graphs.length, "graph")} · ${counted(report.kernels.length, "kernel")}`;
   const slots: Record<string, string> = {
-    title: `${counted(graphs.length, "graph")} · ${counted(report.kernels.length, "kernel")}`,
+    title: report.partial ? `partial, so far: ${counts}` : counts,
     summary: "This jitscope report needs JavaScript.",
     report: base64(Object(payload).gzip),
     opening: base64(Object(payload).opening),

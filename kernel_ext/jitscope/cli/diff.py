@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from jitscope.analysis.compare.ranks import camps, divergence
-from jitscope.analysis.compare.reports import compare, with_comparison
+from jitscope.analysis.compare.reports import compare, equally_redacted, with_comparison
 from jitscope.analysis.compare.text import comparison_text
 from jitscope.analysis.wording import listed, saved_notice
 from jitscope.options import OptionError, check_save_path
@@ -34,7 +34,7 @@ def execute(paths: list[str], targets: list[str] | None, exit_code: bool, save: 
         comparison, report = _many(ranks or {path: path for path in paths})
     else:
         before = load(paths[0])
-        report = load(paths[1]) if paths[1:] else before
+        before, report = equally_redacted(before, load(paths[1]) if paths[1:] else before)
         try:
             comparison = compare(before, report, _names(paths[0], paths[-1]), targets)
         except ValueError as error:
@@ -42,7 +42,7 @@ def execute(paths: list[str], targets: list[str] | None, exit_code: bool, save: 
         print(comparison_text(comparison))
     if save is not None:
         with_comparison(report, comparison).save(save)
-        print(f"\n{saved_notice(save)}")
+        print(f"\n{saved_notice(save, redacted=report.redacted)}")
     return int(exit_code and bool(comparison))
 
 

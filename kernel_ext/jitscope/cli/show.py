@@ -20,5 +20,5 @@ def execute(path: str, save: str | None) -> int:
     print(text_summary(report))
     if save is not None:
         report.save(save)
-        print(f"\n{saved_notice(save)}")
+        print(f"\n{saved_notice(save, redacted=report.redacted)}")
     return 0

@@ -114,7 +114,7 @@ class JitMagics(Magics):
                 if output:
                     output.finish(session.report)
                 if given["save"] is not None and sys.exception() is None:
-                    print(saved_notice(given["save"]))
+                    print(saved_notice(given["save"], redacted=session.report.redacted))
             elif output:
                 output.abandon()
 

@@ -1,7 +1,7 @@
 """A frame's bytecode, in which the pieces of one function share what they have in common."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -37,7 +37,16 @@ class SharedRun(Record):
     line: int | None = None
 
 
-class Bytecode(Record):
+class _TakingOriginal(msgspec.StructMeta):
+    """Programs make a `Bytecode` with the keyword `original`."""
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        if "original" in kwargs:
+            kwargs["own"] = kwargs.pop("original")
+        return super().__call__(*args, **kwargs)
+
+
+class Bytecode(Record, metaclass=_TakingOriginal):
     """A frame's code before and after Dynamo. Lines are those of the frame's file.
 
     Read `original`, `rewritten` and `outline`. The other fields are how `original` is stored:

@@ -6,7 +6,8 @@ import type { Frame, Instruction, Step } from "../../report/generated";
 import { counted, frameName } from "../../report/wording";
 import { type Selection, selectLocation } from "../../state/selection";
 import { useStore } from "../../state/store";
-import { classes, Empty, Prose, type Tone } from "../../ui/blocks";
+import { Absent } from "../../ui/Absent";
+import { classes, Prose, type Tone } from "../../ui/blocks";
 import type { Tab } from "../tab";
 import { dynamoGraph, litLines, selectGraphOf } from "./frames";
 import { guardsTab } from "./Guards";
@@ -41,9 +42,9 @@ function Bytecode() {
       ? `Dynamo left \`${frameName(frame)}\` as it was. ${frame.reason}`
       : "Dynamo traced no frame here. For code that was compiled earlier, add `--fresh`.";
     return (
-      <Empty title="No bytecode">
+      <Absent scope="frame" title="No bytecode">
         <Prose text={why} />
-      </Empty>
+      </Absent>
     );
   }
   const { rewritten, outline } = frame.bytecode;

@@ -19,6 +19,7 @@ from jitscope.report.comparison import Change, ChangeGroup, Comparison
 from jitscope.report.findings import Finding
 from jitscope.report.graphs import Graph
 from jitscope.report.model import Report
+from jitscope.report.privacy import shareable
 from jitscope.report.source import Location
 from jitscope.report.storage import load
 
@@ -35,8 +36,8 @@ class Diff(Comparison, kw_only=True):
 
     report: Report
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        self.report.save(path)
+    def save(self, path: str | os.PathLike[str], *, redact: bool = False) -> None:
+        self.report.save(path, redact=redact)
 
     def __str__(self) -> str:
         return text.comparison_text(self)
@@ -58,9 +59,16 @@ def diff(a: Source, b: Source | None = None, *, targets: Sequence[str] | None = 
     if b is None and targets is None:
         raise TypeError("diff() takes two reports, or one report and two targets.")
     before = opened(a)
-    after = before if b is None else opened(b)
+    before, after = equally_redacted(before, before if b is None else opened(b))
     found = compare(before, after, (name_of(a), name_of(a if b is None else b)), targets)
     return Diff(*astuple(found), report=with_comparison(after, found))
+
+
+def equally_redacted(before: Report, after: Report) -> tuple[Report, Report]:
+    """Against a redacted report, every string of the other would show, as a change."""
+    if before.redacted == after.redacted:
+        return before, after
+    return shareable(before, redact=True), shareable(after, redact=True)
 
 
 def opened(source: Source) -> Report:

@@ -133,7 +133,7 @@ class Recording:
                 return
         try:
             self._save(report)
-            ending = "" if job.quiet else f"\n{saved_notice(self._path)}"
+            ending = "" if job.quiet else f"\n{saved_notice(self._path, redacted=report.redacted)}"
         except OSError as error:
             self.failed, ending = True, f"jitscope: could not save the report: {error}"
         lines = ["" if job.quiet else text_summary(report), ending]
