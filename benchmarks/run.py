@@ -4,7 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-BENCHMARKS = ("cost.py", "repeated_runs.py", "viewer.py", "coverage.py", "gpu_targets.py")
+BENCHMARKS = (
+    *("cost.py", "cell_overhead.py", "report_size.py", "repeated_runs.py"),
+    *("viewer.py", "coverage.py", "gpu_targets.py"),
+)
 
 
 def main() -> int:

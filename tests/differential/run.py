@@ -20,7 +20,7 @@ FLAGS = {
     "": 1,
     "--time --check": 1,
 }
-"""With their weights. `aot_eager` has Inductor's autograd and in-place rules, and is far quicker."""
+"""With their weights. `aot_eager` shares the rules for autograd with Inductor, and is quicker."""
 
 
 def flags_for(seed):
@@ -28,8 +28,9 @@ def flags_for(seed):
 
 
 def attempt(seed):
-    from differential.oracle import differences
     from notebook_shell import Notebook
+
+    from differential.oracle import differences
 
     warnings.simplefilter("ignore")
     found, ran = differences(Notebook(), cell_for(seed), flags_for(seed), PRELUDE)

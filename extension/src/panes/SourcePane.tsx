@@ -21,6 +21,9 @@ const MODES: Record<Region["mode"], { label: string; meaning: string }> = {
   eager: { label: "ran eagerly", meaning: "Handed to the compiler, but ran as Python" },
 };
 
+/** A compiled region has a reason only if it could not share the graph before it. */
+const startsGraph = (region: Region) => region.mode === "compiled" && Boolean(region.reason);
+
 export function SourcePane() {
   const store = useStore();
   const { files } = store.index.value.report;
@@ -172,7 +175,11 @@ function FileView({ file }: { file: SourceFile }) {
         region?.mode === "eager" && "ran-eagerly",
         selection?.kind === "source" && isHere(selection) && selection.line === line && "current",
       ),
-      gutterClass: classes(region && `mode-${region.mode}`, stop && "has-break"),
+      gutterClass: classes(
+        region && `mode-${region.mode}`,
+        region && startsGraph(region) && region.first_line === line && "starts-graph",
+        stop && "has-break",
+      ),
       gutterTitle: stop?.title ?? meaning,
     };
   }
@@ -208,6 +215,11 @@ function FileView({ file }: { file: SourceFile }) {
             {MODES[mode].label}
           </span>
         ))}
+        {regions.some(startsGraph) && (
+          <span class="legend starts-graph" title="One graph would not behave as Python does">
+            new graph
+          </span>
+        )}
         {unique([...stops.values()].map(({ label }) => label)).map((label) => (
           <span class="legend has-break">{label}</span>
         ))}

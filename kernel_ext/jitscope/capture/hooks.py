@@ -71,6 +71,10 @@ class Hooks:
         original = _function_of(owner, name)
         self._install(owner, name, patched)
 
+    def patch(self, owner: Any, name: str, make: Callable[[Any], Callable[..., Any]]) -> None:
+        """Put `make(original)` in its place, for a path too hot for anything in between."""
+        self._install(owner, name, make(_function_of(owner, name)))
+
     def before(self, owner: Any, name: str, observer: Callable[..., object]) -> None:
         """Call `observer(*args, **kwargs)` ahead of the original."""
 

@@ -18,10 +18,12 @@ from typing import Any
 import torch
 
 from jitscope.capture import compat
-from jitscope.capture.dynamo.entries import entered_function, torch_caller
+from jitscope.capture.dynamo.stance import Entered, Stance
 from jitscope.capture.hooks import Hooks
 from jitscope.capture.probe import Probe
 from jitscope.capture.recorder import Recorder
+
+_REMEMBERED_CALLBACKS = 256
 
 
 class _Depth(threading.local):
@@ -39,7 +41,9 @@ class _Identity:
 
 
 class Isolation:
-    def __init__(self, _recorder: Recorder) -> None:
+    def __init__(self, recorder: Recorder) -> None:
+        self._stance = recorder.shared(Stance)
+        self._callbacks: dict[int, Any] = {}
         self._depth = _Depth()
         self._identities: list[_Identity] = []
         self._compile_ids: set[object] = set()
@@ -50,14 +54,15 @@ class Isolation:
         self._sizes: Any = None
 
     def install(self, hooks: Hooks) -> None:
-        from torch._dynamo import convert_frame, eval_frame
+        from torch._dynamo import convert_frame
         from torch._dynamo.symbolic_convert import TensorifyState
 
         # Floats that one compile had to make constant are remembered by name for all others.
         TensorifyState.clear()
         hooks.on_close(TensorifyState.clear)
         hooks.on_close(self._close)
-        hooks.replace(eval_frame, "_callback_from_stance", self._own_callback)
+        self._stance.listen(hooks)
+        self._stance.choose_callback = self._own_callback
         hooks.replace(convert_frame, "_compile", self._compile)
         hooks.replace(convert_frame, "compute_cache_size", self._own_cache_size)
         hooks.replace(convert_frame, "get_and_maybe_log_recompilation_reasons", self._own_reasons)
@@ -69,12 +74,18 @@ class Isolation:
     def __exit__(self, *_: object) -> None:
         self._depth.isolated -= 1
 
-    def _own_callback(self, original: Callable[..., Any], callback: Any) -> Any:
-        callback = original(callback)
+    def _own_callback(self, callback: Any, entered: Entered | None) -> Any:
         if not self._depth.isolated or not callable(callback):
             return callback
-        if entered := entered_function(torch_caller()):
+        if entered:
             self._unmark(entered[1])
+        if (own := self._callbacks.get(id(callback))) is None:
+            if len(self._callbacks) == _REMEMBERED_CALLBACKS:
+                self._callbacks.clear()
+            own = self._callbacks[id(callback)] = self._with_own_identity(callback)
+        return own
+
+    def _with_own_identity(self, callback: Any) -> Any:
         backend = callback
         while hasattr(backend, "_torchdynamo_orig_backend"):
             backend = backend._torchdynamo_orig_backend
@@ -157,7 +168,7 @@ class Isolation:
             for name in names:
                 if not (self._shares_imports and name.startswith("__import_")):
                     scope.pop(name, None)
-        for held in (self._touched, self._installed, self._identities):
+        for held in (self._touched, self._installed, self._identities, self._callbacks):
             held.clear()
 
 

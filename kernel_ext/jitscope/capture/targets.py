@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import weakref
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -9,7 +10,11 @@ import torch
 
 from jitscope.capture.peek import attribute, is_a
 
-_HOOK_TABLES = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
+_HOOK_TABLES = [
+    (f"_{kind}_hooks", f"_global_{kind}_hooks")
+    for kind in ("forward", "forward_pre", "backward", "backward_pre")
+]
+_has_frame: weakref.WeakKeyDictionary[FunctionType, bool] = weakref.WeakKeyDictionary()
 
 
 def is_compiler(value: object) -> bool:
@@ -44,20 +49,34 @@ def is_operator(value: object) -> bool:
 
 def entry_function(target: Any) -> FunctionType | MethodType | None:
     """The Python function that calling `target` amounts to, if Dynamo would compile its frame."""
+    if is_a(target, torch.nn.Module):
+        own = vars(target)
+        for table, shared in _HOOK_TABLES:
+            if own[table] or getattr(torch.nn.modules.module, shared):
+                return None
+        if type(target).__call__ is not torch.nn.Module.__call__:
+            return None
+        target = target.forward
+    function = target.__func__ if type(target) is MethodType else target
+    if type(function) is not FunctionType:
+        return None
+    if (has_frame := _has_frame.get(function)) is None:
+        has_frame = _has_frame[function] = _is_traced_as_a_frame(function)
+    return target if has_frame else None
+
+
+def _is_traced_as_a_frame(function: FunctionType) -> bool:
     from torch._dynamo import trace_rules
 
-    if is_a(target, torch.nn.Module):
-        shared = vars(torch.nn.modules.module)
-        hooked = any(vars(target)[name] or shared[f"_global{name}"] for name in _HOOK_TABLES)
-        if hooked or type(target).__call__ is not torch.nn.Module.__call__:
-            return None
-        target = attribute(target, "forward")
-    function = target.__func__ if is_a(target, MethodType) else target
-    if not is_a(function, FunctionType) or inspect.isgeneratorfunction(function):
-        return None
     marked = any(name.startswith(("_dynamo", "_torchdynamo")) for name in vars(function))
     allowed = id(function) in trace_rules._allowed_callable_ids
-    return None if marked or allowed or trace_rules.check(function.__code__) else target
+    is_skipped = inspect.isgeneratorfunction(function) or trace_rules.check(function.__code__)
+    return not (marked or allowed or is_skipped)
+
+
+def forget_verdicts() -> None:
+    """Between captures, a function may be marked or a library allowed."""
+    _has_frame.clear()
 
 
 def _is_compile_wrapper(value: Any) -> bool:

@@ -59,7 +59,7 @@ def global_names(code: CodeType) -> frozenset[str]:
     return frozenset(each.argval for each in instructions(code) if each.opname == "LOAD_GLOBAL")
 
 
-def reached(function: FunctionType) -> dict[str, object]:
+def reached(function: FunctionType) -> dict[str, Any]:
     """The globals that a function loads, and the values that it closes over."""
     scope, code = function.__globals__, function.__code__
     cells = zip(code.co_freevars, function.__closure__ or (), strict=True)

@@ -1,10 +1,9 @@
 """Calls of compiled functions, also those that compile nothing and so reach no other probe."""
 
 import inspect
-import sys
 from collections import Counter
 from dataclasses import dataclass
-from types import CodeType, FrameType
+from types import CodeType
 from typing import Any
 
 import torch
@@ -12,17 +11,15 @@ import torch
 from jitscope.capture import compat, stacks
 from jitscope.capture.dynamo.drafts import FrameLog
 from jitscope.capture.dynamo.guards import read_guards
+from jitscope.capture.dynamo.stance import Entered, Stance
 from jitscope.capture.hooks import Hooks
-from jitscope.capture.naming import owner_of, qualified_name
-from jitscope.capture.paths import is_ours
-from jitscope.capture.peek import attribute, is_a
+from jitscope.capture.naming import owner_of
 from jitscope.capture.probe import Probe
 from jitscope.report.frames import EntryPoint, ReusedFrame
 from jitscope.report.record import FrameId
 from jitscope.report.source import Location
 
-_GRAPH_CALL = "do not trace Dynamo-compiled graph"
-"""The reason that torch gives `disable` when it wraps a backend's result."""
+_ALWAYS_ASKED = 4
 
 
 @dataclass
@@ -46,8 +43,9 @@ class EntriesProbe(Probe):
         self._awaiting_graph: _Entry | None = None
         self._runs: Counter[int] = Counter()
         self._ran: dict[int, CodeType] = {}
-        # Torch asks for the stance on entering a compiled function, and again for each graph.
-        hooks.before(eval_frame, "_callback_from_stance", self._stance_asked)
+        stance = self.recorder.shared(Stance)
+        stance.listen(hooks)
+        stance.on_entry, stance.on_graph = self._entered, self._graph_ran
 
     def preview(self) -> dict[str, Any]:
         self._hand_over_runs()
@@ -67,20 +65,15 @@ class EntriesProbe(Probe):
             made[key].fields["runs"] = self._runs[key]
         return set(made)
 
-    def _stance_asked(self, callback: Any) -> None:
-        if self.recorder.position.frame is not None:
-            return  # The compiler's own calls, of which there are many.
-        asker = torch_caller()
-        if callback is None:
-            caller = asker.f_back
-            if caller and caller.f_code in self._originals and _is_graph_call(asker):
-                self._graph_ran(caller.f_code)
-        elif entered := entered_function(asker):
-            name, code = entered
-            entry = self._entries.setdefault((id(code), name), _Entry(name, code))
-            entry.calls += 1
+    def _entered(self, entered: Entered) -> None:
+        name, code = entered
+        if (entry := self._entries.get((id(code), name))) is None:
+            entry = self._entries[id(code), name] = _Entry(name, code)
+        entry.calls += 1
+        # Reading torch's settings is slow, and no news while the function runs its graphs.
+        if entry.with_graph < entry.calls - 1 or entry.calls <= _ALWAYS_ASKED:
             entry.disabled_by = self._disabled_by()
-            self._awaiting_graph = entry
+        self._awaiting_graph = entry
 
     def _graph_ran(self, rewritten: CodeType) -> None:
         self._ran[id(rewritten)] = rewritten
@@ -123,34 +116,3 @@ class EntriesProbe(Probe):
             disabled_by=entry.disabled_by,
             at_limit=live >= torch._dynamo.config.recompile_limit,
         )
-
-
-def torch_caller() -> FrameType:
-    """The frame that called the hook which is now running."""
-    frame = sys._getframe(1)
-    while frame.f_back and is_ours(frame.f_code.co_filename):
-        frame = frame.f_back
-    return frame
-
-
-def entered_function(wrapper: FrameType) -> tuple[str, CodeType] | None:
-    """The name and code of the function that torch's `compile_wrapper` is about to call."""
-    if wrapper.f_code.co_name != "compile_wrapper":
-        return None
-    function = wrapper.f_locals["fn"]
-    module = next(
-        (
-            candidate
-            for candidate in (attribute(function, "__self__"), attribute(function, "__wrapped__"))
-            if is_a(candidate, torch.nn.Module)
-        ),
-        None,
-    )
-    code = function.__code__
-    if module is not None and code.co_name.endswith("_call_impl"):
-        code = getattr(attribute(module, "forward"), "__code__", code)
-    return qualified_name(function) if module is None else type(module).__name__, code
-
-
-def _is_graph_call(wrapper: FrameType) -> bool:
-    return getattr(wrapper.f_locals.get("self"), "msg", None) == _GRAPH_CALL

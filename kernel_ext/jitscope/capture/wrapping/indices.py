@@ -18,54 +18,88 @@ _ALONG_A_DIMENSION = {
     "scatter_add",
     "scatter_reduce",
 }
+_REARRANGING = {"view", "reshape", "squeeze", "unsqueeze", "expand", "permute", "slice", "clone"}
+_SHORT = 64
+_MAX_COVERS = 8
 _CHEAP = {"convert_element_type", "full", "scalar_tensor", "clone", "cat", "constant_pad_nd"}
 
 
-def index_check(module: Any) -> Callable[[Sequence[Any]], None] | None:
-    """A function of an ATen graph's inputs that raises IndexError, or None if it has no index.
+class IndexCheck:
+    """For an ATen graph. An index that comes out of heavy arithmetic is left out."""
 
-    An index that comes out of heavy arithmetic, such as an `argmax` of logits, is left out.
-    """
-    cheap: set[Any] = set()
+    def __init__(self, module: Any) -> None:
+        cheap: set[Any] = set()
+        for node in module.graph.nodes:
+            if _is_cheap(node) and cheap.issuperset(node.all_input_nodes):
+                cheap.add(node)
+        symbols = _symbols(module)
+        uses = [
+            (index, bound, wraps)
+            for node in module.graph.nodes
+            for index, size, wraps in _uses(node)
+            if index in cheap
+            and (bound := symbols.get(size.node.expr) if type(size) is torch.SymInt else size)
+        ]
+        self.is_needed = bool(uses)
+        if uses:
+            self._exact = _all_within(module, uses)
+            # Most indices are an input, reshaped or with its padding masked. That is quicker read.
+            covers = [(each, *rest) for index, *rest in uses for each in _covering(index)]
+            is_settled = {each: _is_settled(*each) for each in covers}
+            self._quick = _all_within(module, [each for each in is_settled if not is_settled[each]])
+
+    def __call__(self, inputs: Sequence[Any]) -> None:
+        if not all(self._quick(*inputs)) and not all(self._exact(*inputs)):
+            raise IndexError("an index is out of bounds")
+
+
+def _all_within(module: Any, uses: list[tuple[Any, ...]]) -> Callable[..., Sequence[bool]]:
+    """A function of the graph's inputs that computes only these indices, and judges each."""
+    wanted = {each for use in uses for each in use if isinstance(each, torch.fx.Node)}
+    for node in reversed(module.graph.nodes):
+        if node in wanted:
+            wanted.update(node.all_input_nodes)
+    graph = torch.fx.Graph()
+    copies: dict[Any, Any] = {}
     for node in module.graph.nodes:
-        if _is_cheap(node) and cheap.issuperset(node.all_input_nodes):
-            cheap.add(node)
-    graph, copies = torch.fx.Graph(), {}
-    for node in module.graph.find_nodes(op="placeholder"):
-        copies[node] = graph.placeholder(node.name)
-
-    def copied(wanted: Any) -> Any:
-        pending = [wanted]
-        while pending:
-            if missing := [each for each in pending[-1].all_input_nodes if each not in copies]:
-                pending += missing
-            elif (node := pending.pop()) not in copies:
-                copies[node] = graph.node_copy(node, copies.__getitem__)
-                copies[node].meta = {}
-        return copies[wanted]
-
-    symbols = _symbols(module)
-    uses = (use for node in module.graph.nodes for use in _uses(node) if use[0] in cheap)
-    checks = 0
-    for index, size, wraps in uses:
-        if isinstance(size, torch.SymInt):
-            size = symbols.get(size.node.expr)
-        if size is not None:
-            bound = copied(size) if isinstance(size, torch.fx.Node) else size
-            graph.call_function(_require_within, (copied(index), bound, wraps))
-            checks += 1
-    if not checks:
-        return None
-    graph.output(None)
-    check = torch.fx.GraphModule(torch.nn.Module(), graph).forward
-    return lambda inputs: check(*inputs)
+        if node in wanted or node.op == "placeholder":
+            copies[node] = graph.node_copy(node, copies.__getitem__)
+            copies[node].meta = {}
+    arguments = torch.fx.node.map_arg(uses, copies.__getitem__)
+    graph.output([graph.call_function(_is_within, each) for each in arguments])
+    return torch.fx.GraphModule(torch.nn.Module(), graph).forward  # type: ignore[no-any-return]
 
 
-def _require_within(index: Any, size: int, wraps: bool) -> None:
-    if index.numel():
-        low, high = torch.aminmax(index)
-        if int(high) >= size or int(low) < (-size if wraps else 0):
-            raise IndexError(f"an index is out of bounds for a dimension of size {size}")
+def _is_settled(index: Any, size: Any, wraps: bool) -> bool:
+    return type(index) is type(size) is int and _is_within(index, size, wraps)
+
+
+def _is_within(index: Any, size: int, wraps: bool) -> bool:
+    if not isinstance(index, torch.Tensor):
+        values = [index]
+    elif index.numel() <= _SHORT:
+        values = (index if index.dim() == 1 else index.reshape(-1)).tolist()
+    else:
+        values = [int(each) for each in torch.aminmax(index)]
+    return not values or (max(values) < size and min(values) >= (-size if wraps else 0))
+
+
+def _covering(index: Any) -> list[Any]:
+    """Nodes and numbers among whose values are all those of `index`."""
+    found: list[Any] = []
+    pending = [index]
+    while pending and len(found) < _MAX_COVERS:
+        node = pending.pop()
+        name = _operator_name(node) if isinstance(node, torch.fx.Node) else ""
+        if name == "where":
+            pending += node.args[1:]
+        elif name in ("full", "scalar_tensor"):
+            pending.append(node.args[name == "full"])
+        elif name in _REARRANGING:
+            pending.append(node.args[0])
+        else:
+            found.append(node)
+    return [*found, *pending]
 
 
 def _uses(node: Any) -> Iterator[tuple[Any, Any, bool]]:

@@ -2,7 +2,7 @@
 
 import functools
 import weakref
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
@@ -16,10 +16,10 @@ from jitscope.capture.naming import qualified_name
 from jitscope.capture.paths import CALLER_FILE, CELL_FUNCTION
 from jitscope.capture.probe import Probe
 from jitscope.capture.recorder import Recorder
-from jitscope.capture.targets import entry_function
+from jitscope.capture.targets import entry_function, forget_verdicts
 from jitscope.capture.wrapping.failures import Handled
 from jitscope.capture.wrapping.graph_call import CurrentCall, GraphCall
-from jitscope.capture.wrapping.indices import index_check
+from jitscope.capture.wrapping.indices import IndexCheck
 from jitscope.capture.wrapping.outlook import Outlook
 
 Compiled = Callable[..., Any]
@@ -33,9 +33,9 @@ class Wrapper:
         """What goes to `torch.compile`."""
         self._isolation = recorder.shared(Isolation)
         self._current = CurrentCall()
-        self._codes: dict[Hashable, tuple[CodeType, CodeType]] = {}
+        self._codes: dict[object, tuple[CodeType, CodeType]] = {}
         self._functions: weakref.WeakKeyDictionary[Any, Compiled] = weakref.WeakKeyDictionary()
-        self._callers: dict[Hashable, Compiled] = {}
+        self._callers: dict[object, Compiled] = {}
 
     def install(self, hooks: Hooks) -> None:
         from torch._dynamo import convert_frame
@@ -46,6 +46,7 @@ class Wrapper:
         from torch._inductor import compile_fx
 
         self._hooks = hooks
+        hooks.on_close(forget_verdicts)
         for held in (self._codes, self._functions, self._callers):
             hooks.on_close(held.clear)
         hooks.replace(convert_frame, "_compile", self._compile_frame)
@@ -55,17 +56,43 @@ class Wrapper:
         hooks.replace(compile_fx, "_compile_fx_inner", self._generate_code)
         hooks.replace(InstructionTranslatorBase, "load_builtin", _load_new_global)
 
-    def compile(self, target: Any, outlook: Outlook | None = None) -> Compiled:
-        """Cheap enough to call on every step of a loop, also for a target that is made anew."""
+    def compile(self, target: Any) -> Compiled:
+        return functools.partial(self._call_with, target)
+
+    def _call_with(self, target: Any, /, *args: Any, **kwargs: Any) -> Any:
+        __tracebackhide__ = True
+        return self.call(target, None, args, kwargs)
+
+    def call(
+        self, target: Any, outlook: Outlook | None, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> Any:
+        """Cheap enough for every step of a loop, also for a target that is made anew."""
+        __tracebackhide__ = True
+        if outlook and forward_ad._current_level >= 0:
+            outlook.ran_uncompiled(_FORWARD_MODE)
+            return target(*args, **kwargs)
         entry = entry_function(target)
-        bound: tuple[object, ...]
         if entry is None:
-            compiled, bound = self._caller_of(target, outlook), (target,)
+            compiled, args = self._caller_of(target, outlook), (target, *args)
         elif isinstance(entry, MethodType):
-            compiled, bound = self._copy_of(entry.__func__), (entry.__self__,)
+            compiled, args = self._copy_of(entry.__func__), (entry.__self__, *args)
         else:
-            compiled, bound = self._copy_of(entry), ()
-        return functools.partial(self._call, target, outlook, compiled, bound)
+            compiled = self._copy_of(entry)
+        current = self._current
+        outer, current.outlook = current.outlook, outlook
+        current.depth += 1
+        try:
+            with self._isolation:
+                result = compiled(*args, **kwargs)
+        except Handled as handled:
+            result = handled.value
+        finally:
+            current.depth -= 1
+            current.outlook = outer
+            error, current.compile_error = current.compile_error, None
+        if error:
+            raise error  # Eager mode got through, so the fault is the compiler's.
+        return result
 
     def _copy_of(self, function: Any) -> Compiled:
         """Dynamo's state lives on a code object, so ours is a copy. Closures of one share it."""
@@ -84,7 +111,7 @@ class Wrapper:
             compiled = self._functions[function] = torch.compile(copy, **self.options)
         return compiled
 
-    def _caller_of(self, target: Any, place: Hashable) -> Compiled:
+    def _caller_of(self, target: Any, place: object) -> Compiled:
         """For a target with no frame of its own. Like ones at one place share their compiles."""
         itself = (id(target), type(target))
         if itself not in self._callers:
@@ -97,36 +124,6 @@ class Wrapper:
                 self._callers[alike] = torch.compile(FunctionType(code, globals()), **self.options)
             self._callers[itself] = self._callers[alike]
         return self._callers[itself]
-
-    def _call(
-        self,
-        target: Any,
-        outlook: Outlook | None,
-        compiled: Compiled,
-        bound: tuple[object, ...],
-        /,
-        *args: Any,
-        **kwargs: Any,
-    ) -> Any:
-        __tracebackhide__ = True
-        if outlook and forward_ad._current_level >= 0:
-            outlook.ran_uncompiled(_FORWARD_MODE)
-            return target(*args, **kwargs)
-        current = self._current
-        outer, current.outlook = current.outlook, outlook
-        current.depth += 1
-        try:
-            with self._isolation:
-                result = compiled(*bound, *args, **kwargs)
-        except Handled as handled:
-            result = handled.value
-        finally:
-            current.depth -= 1
-            current.outlook = outer
-            error, current.compile_error = current.compile_error, None
-        if error:
-            raise error  # Eager mode got through, so the fault is the compiler's.
-        return result
 
     def _compile_frame(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
@@ -177,9 +174,9 @@ class Wrapper:
         check = None
         if self._current.depth and not kwargs.get("is_backward"):
             with self._hooks.contained():
-                check = index_check(module)
+                check = IndexCheck(module)
         generated = inductor(module, *args, **kwargs)
-        if check and (launch := generated.current_callable):
+        if check and check.is_needed and (launch := generated.current_callable):
             current = self._current
 
             def checked(inputs: list[Any]) -> Any:

@@ -22,6 +22,7 @@ from jitscope.notebook.cell.roles import Judge
 from jitscope.notebook.cell.sites import CallSite, Plan, Position, Site
 from jitscope.notebook.cell.skeleton import Asker, Skeleton, may_compute
 from jitscope.notebook.cell.syntax import names_in, room_for_nesting
+from jitscope.report.source import Location
 
 Compiler = Callable[[ast.stmt], CodeType]
 
@@ -51,7 +52,7 @@ class Director:
         self.notes = Notes(skeleton)
         self._skeleton = skeleton
         self._recorder = recorder
-        self._wrapper = recorder and recorder.shared(Wrapper)
+        self._wrapper = recorder.shared(Wrapper) if recorder else None
         self._compiler = compiler
         self._filename = filename
         self._namespace = scopes[1]
@@ -87,10 +88,13 @@ class Director:
 
     def call_site(self, statement: ast.stmt, call: ast.Call) -> object:
         if call not in self._made:
+            assert self._recorder
             position = self._position([statement], call)
+            extent = (call.col_offset, call.end_lineno, call.end_col_offset)
+            at = self._recorder.sources.location(self._filename, call.lineno, CELL_FUNCTION, extent)
             self._made[call] = CallSite(
                 functools.partial(self._use_of, statement),
-                functools.partial(self._run_call, statement, call, position),
+                functools.partial(self._run_call, statement, at, position),
             )
         return self._made[call]
 
@@ -108,10 +112,7 @@ class Director:
             judge.assigned.clear()
             planner = Planner(statement, judge, self)
             last = group.members[-1].statement if group.members else statement
-            if group.members:
-                planned = planner.together(group.members)
-            else:
-                planned = planner.alone()
+            planned = planner.together(group.members) if group.members else planner.alone()
             code = None
             if planned is not statement:
                 code = self._code_of(self._skeleton.displaying(last, planned, self._asker))
@@ -146,12 +147,12 @@ class Director:
         if self._wrapper is None:
             return function(*arguments)
         self.notes.compiled.update(statements)
-        return self._wrapper.compile(function, position)(*arguments)
+        return self._wrapper.call(function, position, arguments, {})
 
     def _run_call(
         self,
         statement: ast.stmt,
-        call: ast.Call,
+        at: Location,
         position: Position,
         callee: Any,
         /,
@@ -163,8 +164,8 @@ class Director:
             return callee(*args, **kwargs)
         self.notes.compiled.add(statement)
         sources = self._recorder.sources
-        extent = (call.col_offset, call.end_lineno, call.end_col_offset)
-        with sources.called_from(
-            sources.location(self._filename, call.lineno, CELL_FUNCTION, extent)
-        ):
-            return self._wrapper.compile(callee, position)(*args, **kwargs)
+        outer, sources.call_site = sources.call_site, (at,)
+        try:
+            return self._wrapper.call(callee, position, args, kwargs)
+        finally:
+            sources.call_site = outer

@@ -67,8 +67,8 @@ def effects_of(
                 effects.observed |= _aliases(owner)
             case ast.Call():
                 _add_call(effects, node, find_code)
-            case ast.NamedExpr(target, value):
-                effects.bindings += _bindings(target, value, replaces=False)
+            case ast.NamedExpr():
+                effects.bindings += _bindings(node.target, node.value, replaces=False)
             case ast.Subscript(container, ctx=ast.Store()) if not is_container(container):
                 effects.changed |= _aliases(container)
     match statement:

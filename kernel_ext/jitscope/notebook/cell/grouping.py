@@ -20,7 +20,7 @@ from jitscope.notebook.cell.syntax import (
     root_name,
     targets_of,
 )
-from jitscope.notebook.cell.verdict import Role, Verdict, traced
+from jitscope.notebook.cell.verdict import Parts, Role, Verdict, traced
 
 MAX_STATEMENTS = 200
 
@@ -120,7 +120,9 @@ def _judge_statement(statement: ast.stmt, judge: Judge) -> Verdict | None:
         verdict = judge.arithmetic(parts)
         # The target is read first and assigned last, so it cannot be an operand.
         return None if verdict.obstacle else replace(verdict, parts=(statement.value,))
-    stores = {target: judge(target) for target in targets if isinstance(target, ast.Subscript)}
+    stores: Parts = {
+        target: judge(target) for target in targets if isinstance(target, ast.Subscript)
+    }
     if stores and (value.is_graph or value.computes):
         verdict = traced({statement.value: value, **stores}, computes=True, tensor=True)
         return replace(verdict, parts=(statement.value,))
@@ -150,11 +152,10 @@ def _can_ride_along(statement: ast.stmt, verdict: Verdict, varying: Collection[s
     if verdict.role is not Role.TRACED or verdict.opaque or verdict.lazy or verdict.draw:
         return False
     # Dynamo would recompile for a counter.
-    counts = verdict.plain and any(name in varying for name in names_in(statement.value))  # type: ignore[attr-defined]
-    is_counter = verdict.plain and isinstance(statement, ast.AugAssign) and bool(varying)
-    return (verdict.plain or verdict.tensor) and not (
-        is_counter or (counts and not verdict.pending)
-    )
+    is_constant = not verdict.pending and not any(map(names_in, verdict.parts))
+    is_size = bool(verdict.pending) and not isinstance(statement, ast.AugAssign)
+    is_steady = not varying or is_size or (is_constant and isinstance(statement, ast.Assign))
+    return verdict.tensor or (verdict.plain and is_steady)
 
 
 def _assign(statement: ast.stmt, verdict: Verdict, judge: Judge) -> None:

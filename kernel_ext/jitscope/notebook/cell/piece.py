@@ -46,6 +46,8 @@ class Piece:
 
     def run(self, *operands: object) -> object:
         __tracebackhide__ = True
+        if not operands and not self._makers:
+            return self._runner(self._function, operands)
         if any(isinstance(each, numpy.ndarray) for each in operands):
             return self._as_written(*operands)  # Dynamo would swap NumPy for its own version.
         arguments = [each.item() if isinstance(each, numpy.number) else each for each in operands]

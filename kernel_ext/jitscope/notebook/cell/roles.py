@@ -3,7 +3,7 @@
 import ast
 import builtins
 from collections import ChainMap
-from collections.abc import Collection, Hashable, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from types import ModuleType
 from typing import Any
@@ -32,7 +32,7 @@ class Judge:
     def __init__(self, namespace: Mapping[str, Any], varying: Collection[str]) -> None:
         """`varying` are the variables that an enclosing loop assigns."""
         self.verdicts: dict[ast.expr, Verdict] = {}
-        self.kinds: dict[str, Hashable] = {}
+        self.kinds: dict[str, object] = {}
         """Of the variables that the verdicts rest on."""
         self.assigned: ChainMap[str, Verdict] = ChainMap()
         """The variables that will have new values by the time that an expression runs."""

@@ -2,7 +2,7 @@
 
 import ast
 import functools
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from types import BuiltinFunctionType, CodeType
 from typing import Any
@@ -23,7 +23,7 @@ MAX_PLANS = 8
 class Plan:
     """How to run a statement while its variables are of these kinds."""
 
-    kinds: tuple[tuple[str, Hashable], ...]
+    kinds: tuple[tuple[str, object], ...]
     grad_enabled: bool
     code: CodeType | None
     """None if Python is to run the statement as written."""
@@ -76,7 +76,7 @@ class CallSite:
     def __init__(self, use_of: Callable[[Any], Use], compiled_call: Callable[..., Any]) -> None:
         self._use_of = use_of
         self._compiled_call = compiled_call
-        self._uses: dict[Hashable, tuple[Use, bool]] = {}
+        self._uses: dict[object, tuple[Use, bool]] = {}
 
     def wrapped(self, callee: Any) -> Any:
         if type(callee) is BuiltinFunctionType:

@@ -47,7 +47,7 @@ def root_name(node: ast.expr) -> str:
 
 
 def called_name(call: ast.Call) -> str:
-    return getattr(call.func, "attr", None) or getattr(call.func, "id", "")  # type: ignore[no-any-return]
+    return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
 
 
 def with_children(node: Node, rewrite: Callable[[ast.expr], ast.expr]) -> Node:

@@ -2,7 +2,8 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Hashable, Iterable, Iterator
+import operator
+from collections.abc import Callable, Iterable, Iterator
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -16,6 +17,7 @@ _PLAIN_TYPES = frozenset(
     {int, float, complex, bool, str, bytes, range, slice, type(None), type(...)}
     | {torch.dtype, torch.device, torch.Size, torch.layout, torch.memory_format}
 )
+_NAME_OF = vars(type)["__qualname__"].__get__
 _RECORDS = ("SimpleNamespace", "BatchEncoding", "BatchFeature")
 
 
@@ -54,44 +56,33 @@ def takes_gradient(value: Any) -> bool:
         return any(tensor.requires_grad for tensor in tensors)
 
 
-def kind_of(value: Any) -> Hashable:
+def kind_of(value: Any) -> object:
     """Equal for values with which a statement is split in the same way. This is a hot path."""
-    reader = _READERS.get(type(value), _reader_unknown)
-    return type(value) if reader is None else reader(value)
+    kind = type(value)
+    if kind in _PLAIN_TYPES:
+        return kind
+    if reader := _READERS.get(kind):
+        return reader(value)
+    if issubclass(kind, torch.Tensor):
+        with torch._C.DisableTorchFunction():
+            return kind, value.requires_grad
+    # By name, because a class that is defined in a loop is a new one each time.
+    return _NAME_OF(value if issubclass(kind, type) else kind)
 
 
-def _reader_unknown(value: Any) -> Hashable:
-    return _of_subclass(value) if is_a(value, torch.Tensor) else _of_object(value)
-
-
-def _of_object(value: Any) -> Hashable:
-    # A class that is defined in a loop is a new one each time.
-    return type.__dict__["__qualname__"].__get__(value if is_a(value, type) else type(value))  # type: ignore[no-any-return]
-
-
-def _of_subclass(tensor: Any) -> Hashable:
-    with torch._C.DisableTorchFunction():
-        return type(tensor), tensor.requires_grad
-
-
-def _of_tensor(tensor: Any) -> Hashable:
-    return tensor.requires_grad  # type: ignore[no-any-return]
-
-
-def _of_sequence(items: Any) -> Hashable:
+def _of_sequence(items: Any) -> object:
     return type(items), type(items[0]) if items else None
 
 
-_READERS: dict[type, Callable[[Any], Hashable] | None] = {
-    **dict.fromkeys(_PLAIN_TYPES),
-    torch.Tensor: _of_tensor,
-    torch.nn.Parameter: _of_tensor,
+_READERS: dict[type, Callable[[Any], object]] = {
+    torch.Tensor: operator.attrgetter("requires_grad"),
+    torch.nn.Parameter: operator.attrgetter("requires_grad"),
     list: _of_sequence,
     tuple: _of_sequence,
     dict: lambda items: (dict, type(next(iter(items.values()), None))),
     ModuleType: id,
-    BuiltinFunctionType: lambda function: function.__name__,
-    FunctionType: lambda function: (function.__qualname__, function.__code__.co_firstlineno),
+    BuiltinFunctionType: operator.attrgetter("__name__"),
+    FunctionType: operator.attrgetter("__qualname__", "__code__.co_firstlineno"),
     MethodType: lambda method: kind_of(method.__func__),
     functools.partial: lambda partial: kind_of(partial.func),
 }
