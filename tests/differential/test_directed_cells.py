@@ -165,6 +165,15 @@ AUTOGRAD = {
         x.zero_()
         y.backward()
     """,
+    "a helper that updates a weight before the backward": """
+        def update():
+            with torch.no_grad():
+                for each in a.parameters():
+                    each -= 1
+        y = (x + a.bias).sin().sum()
+        update()
+        y.backward()
+    """,
     "a graph that is kept on a later step": """
         for step in range(2):
             y = b(a(x).relu()).square().sum()

@@ -212,4 +212,5 @@ def test_the_time_is_linear_in_the_size(piece):
         assert json.loads(encode(redacted(report)))["redacted"]
         return time.process_time() - started
 
-    assert seconds(2400) < 20 * seconds(300) + 0.1
+    # One run can include a collection of all that earlier tests left. Squared, this would be 64.
+    assert min(seconds(2400) for _ in range(2)) < 24 * seconds(300) + 0.1

@@ -103,3 +103,36 @@ def test_time_says_that_unbuilt_kernels_cannot_be_timed(notebook):
     ran = notebook.jit("y = torch.ones(3).sin()", "--no-build --time")
     assert not ran.report.timings
     assert "no kernel was built" in ran.said
+
+
+def test_an_operator_with_effects_is_not_run_again(notebook):
+    ran = notebook.jit(
+        """
+        seen = []
+        @torch.library.custom_op("jitscope_tests::counted", mutates_args=())
+        def counted(v: torch.Tensor) -> torch.Tensor:
+            seen.append(1)
+            return v + 1
+        @torch.library.custom_op("jitscope_tests::pure", mutates_args=())
+        def pure(v: torch.Tensor) -> torch.Tensor:
+            return v + 1
+        counted.register_fake(torch.empty_like)
+        pure.register_fake(torch.empty_like)
+        print(end="")
+        y = counted(torch.ones(2))
+        print(end="")
+        y = pure(y)
+        """,
+        "--backend aot_eager --time --check",
+    )
+    assert notebook["seen"] == [1]
+    assert len(ran.report.checks) == len(ran.report.timings) == 1
+    assert "neither timed nor checked" in ran.said
+
+
+def test_comparing_nothing_is_no_match(notebook):
+    cell = "def clamp(v):\n    v.clamp_(min=0)\nclamp(torch.ones(2))"
+    ran = notebook.jit(cell, "--backend aot_eager --check")
+    assert not ran.report.checks
+    assert "was not checked" in ran.said
+    assert "matches" not in ran.said

@@ -51,6 +51,7 @@ class Effects:
     observed: set[str] = field(default_factory=set)
     passes: list[BackwardPass] = field(default_factory=list)
     changed: set[str] = field(default_factory=set)
+    changed_by_calls: set[str] = field(default_factory=set)
     bindings: list[Binding] = field(default_factory=list)
 
 
@@ -109,7 +110,7 @@ def _add_call(effects: Effects, call: ast.Call, find_code: CodeFinder) -> None:
         sources = Names().union(*map(_sources, roots))
         effects.passes.append(BackwardPass(sources, retains, inputs is not None, twice))
         effects.observed |= _aliases(inputs) if inputs else Names()
-    elif vocabulary.is_in_place(name) or name in _UPDATES or "inplace" in keywords:
+    elif not codes and (vocabulary.is_in_place(name) or name in _UPDATES or "inplace" in keywords):
         # `torch.nn.init.zeros_(w)` changes its argument, and `scaler.step(opt)` too.
         is_method = hasattr(torch.Tensor, name) and receiver and root_name(receiver) != "torch"
         changed = [receiver] if is_method else [receiver, *given[:1]]
@@ -141,10 +142,37 @@ def _add_function(effects: Effects, codes: list[CodeType], sources: Names, alias
         effects.passes.append(BackwardPass(sources | reached, retains, bool(selective), twice))
     if selective or words & _OBSERVERS:
         effects.observed |= aliases | reached
-    updates = any(each.opname == "BINARY_OP" and each.argrepr.endswith("=") for each in listing)
-    updates |= any(each.opname == "STORE_SUBSCR" for each in listing)
-    if updates or words & _UPDATES or any(map(vocabulary.is_in_place, words)):
-        effects.changed |= aliases | reached
+    for code in codes:
+        for root in _changed_in_place(code):
+            if root is None or (root not in code.co_names and "no_grad" in words):
+                effects.changed_by_calls |= aliases | reached  # As by a hand-written update.
+            elif root in code.co_names:
+                effects.changed_by_calls.add(root)
+            elif root in code.co_varnames[: code.co_argcount] and root != "self":
+                effects.changed_by_calls |= aliases
+
+
+def _changed_in_place(code: CodeType) -> Iterator[str | None]:
+    """The variable that each such expression starts with, or None if that says nothing.
+
+    A local variable that has been assigned, as in `x = norm(x); x += skip`, is taken to be new.
+    """
+    starts: dict[object, str] = {}
+    assigned = set()
+    for each in user_code.instructions(code):
+        start = each.positions and (each.positions.lineno, each.positions.col_offset)
+        name = each.argval if isinstance(each.argval, str) else ""
+        is_call = each.opname in ("LOAD_METHOD", "LOAD_ATTR") and (
+            name in _UPDATES or (vocabulary.is_in_place(name) and hasattr(torch.Tensor, name))
+        )
+        is_update = each.opname == "BINARY_OP" and each.argrepr.endswith("=")
+        if each.opname.startswith(("LOAD_GLOBAL", "LOAD_FAST", "LOAD_DEREF")):
+            starts.setdefault(start, "" if name in assigned else name)
+        elif each.opname == "STORE_FAST":
+            assigned.add(name)
+        elif is_call or is_update or each.opname == "STORE_SUBSCR":
+            root = starts.get(start)
+            yield None if root in ("torch", "nn") else root
 
 
 def _may_be_true(node: ast.expr | None) -> bool:

@@ -123,11 +123,10 @@ def _judge_statement(statement: ast.stmt, judge: Judge) -> Verdict | None:
     stores: Parts = {
         target: judge(target) for target in targets if isinstance(target, ast.Subscript)
     }
-    if stores and (value.is_graph or value.computes):
-        verdict = traced({statement.value: value, **stores}, computes=True, tensor=True)
-        return replace(verdict, parts=(statement.value,))
     if stores:
-        return None
+        parts = {statement.value: value, **stores}
+        verdict = traced(parts, computes=value.computes, tensor=True)
+        return replace(verdict, parts=(statement.value,))
     return replace(value, parts=(statement.value,), cut=0)
 
 

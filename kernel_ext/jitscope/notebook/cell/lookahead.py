@@ -65,6 +65,8 @@ class _Trail:
                 self.flags.add("" if each.retains else "freed")
                 self.changed_before_pass |= self.changes
         self.changes |= self.held_by(effects.changed)
+        if not is_origin:  # What the compiled function itself changes is AOTAutograd's concern.
+            self.changes |= self.held_by(effects.changed_by_calls)
         updates = [
             (each, is_origin or bool(each.sources & self.derived), self.held_by(each.aliases))
             for each in effects.bindings

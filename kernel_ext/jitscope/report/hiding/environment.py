@@ -31,6 +31,8 @@ _WORDS = re.compile(r"[A-Za-z]{1,15}(?:[-_,. ][A-Za-z]{1,15}){0,2}")
 _EXCEPTION = re.compile(r"(?:Error|Exception|Message|reason): (.+)")
 _MENTION = re.compile(r"""['"](\w++)(?=['"])|<env ([^<>\s]+)""")
 _SHORTEST_PART = 4
+_COMPILERS_PATHS = ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "CXX")
+"""An error about one of these has to name it. They are hidden only if the program reads them."""
 
 Variable = tuple[str, str, str]
 
@@ -70,6 +72,8 @@ def _candidates(everything: str, named: set[str]) -> Iterator[Variable]:
     """Few variables have anything to do with a report, and this finds them at the speed of C."""
     letters, home = folded(everything), f"{Path.home()}{os.sep}"
     for name, whole, label in variables.remembered():
+        if name in _COMPILERS_PATHS and name not in named:
+            continue
         short = f"~/{whole.removeprefix(home)}" if whole.startswith(home) else whole
         for value in dict.fromkeys((whole, short, whole.replace(home, "~/"), whole.strip())):
             if not _ORDINARY.fullmatch(value) and (
