@@ -216,6 +216,21 @@ def test_a_cell_behaves_as_without_the_magic(notebook, name):
     assert not found
 
 
+def test_a_check_takes_a_subclass_and_repeats_none_of_its_effects(notebook):
+    cell = """
+        class Logged(torch.Tensor):
+            @classmethod
+            def __torch_function__(cls, function, types, args=(), kwargs=None):
+                if function is torch.sin:
+                    log.append("sin")
+                return super().__torch_function__(function, types, args, kwargs or {})
+        y = torch.sin(logged := x.as_subclass(Logged))
+    """
+    found, ran = differences(notebook, cell, "--no-build --check", PRELUDE)
+    assert not found
+    assert [check.verdict for check in ran.report.checks] == ["close"]
+
+
 def test_a_bad_label_in_a_parallel_kernel_is_an_exception_and_not_the_end(notebook):
     cell = """
         logits, labels = torch.randn(20_000, 8), torch.zeros(20_000, dtype=torch.long)

@@ -189,7 +189,8 @@ def _gradient_kind(example: Any) -> str:
 def _copied(values: Sequence[Any]) -> list[Any]:
     """One deep copy of all tensors keeps their strides, and which of them share memory."""
     places = [place for place, value in enumerate(values) if isinstance(value, torch.Tensor)]
-    with torch.no_grad():
+    # Dynamo has traced a subclass's `__torch_function__` into the graph, so it must not run again.
+    with torch.no_grad(), torch._C.DisableTorchFunctionSubclass():
         tensors = copy.deepcopy([values[place].detach() for place in places])
     copies = dict(zip(places, tensors, strict=True))
     return [copies.get(place, value) for place, value in enumerate(values)]
