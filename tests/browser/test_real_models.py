@@ -48,3 +48,32 @@ def test_a_training_step_matches_eager_and_is_linked(lab, tmp_path, name):
     print(name, "relative error", notebook.python(errors), "picture", tmp_path / "explorer.png")
     view.root.screenshot(path=tmp_path / "explorer.png")
     notebook.close()
+
+
+LOOP = """\
+torch.manual_seed(1)
+losses = []
+for step in range(8):
+    batch = torch.randint(256, (2, 16))
+    out = model(input_ids=batch, labels=batch)
+    out.loss.backward()
+    torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+    optimizer.step()
+    optimizer.zero_grad()
+    losses.append(out.loss.item())"""
+RESTART = """\
+model.load_state_dict(start)
+optimizer = torch.optim.SGD(model.parameters(), 0.1, momentum=0.9)"""
+
+
+def test_a_gpt2_training_loop_follows_eager_step_by_step(lab, tmp_path):
+    setup = f"%load_ext jitscope\nimport copy, torch\n{MODELS['gpt2'][0]}"
+    eager = f"start = copy.deepcopy(model.state_dict())\n{RESTART}\n{LOOP}\nexpected = losses"
+    notebook = lab.create("loop.ipynb", [f"{setup}\n{eager}\n{RESTART}", f"%%jit -o r\n{LOOP}"])
+    notebook.run(0)
+    notebook.run(1)
+    assert float(notebook.python("max(abs(a - b) for a, b in zip(losses, expected))")) < 1e-4
+    facts = "[frame.runs for frame in r.frames], {finding.kind for finding in r.findings}"
+    assert notebook.python(facts) == "([8], {'compiled'})"
+    notebook.cell(1).screenshot(path=tmp_path / "loop.png")
+    notebook.close()

@@ -46,7 +46,7 @@ def _outcome(notebook, prelude, cell):
     facts["exception"] = type(ran.error)
     if ran.error:
         frames = traceback.extract_tb(ran.error.__traceback__)
-        lines = [(f.lineno, f.line) for f in frames if f.filename.startswith("<ipython-input")]
+        lines = [(f.lineno, f.line, f.name) for f in frames if f.filename.startswith("<ipython-in")]
         facts["traceback"] = [each for each in lines if "run_cell_magic" not in each[1]]
     return facts, ran
 

@@ -216,7 +216,8 @@ def test_a_cell_behaves_as_without_the_magic(notebook, name):
     assert not found
 
 
-def test_a_check_takes_a_subclass_and_repeats_none_of_its_effects(notebook):
+@pytest.mark.parametrize("flags", ["--no-build", "--backend aot_eager"])
+def test_a_check_takes_a_subclass_and_repeats_none_of_its_effects(notebook, flags):
     cell = """
         class Logged(torch.Tensor):
             @classmethod
@@ -224,9 +225,11 @@ def test_a_check_takes_a_subclass_and_repeats_none_of_its_effects(notebook):
                 if function is torch.sin:
                     log.append("sin")
                 return super().__torch_function__(function, types, args, kwargs or {})
-        y = torch.sin(logged := x.as_subclass(Logged))
+        logged = x.as_subclass(Logged)
+        pass
+        y = torch.sin(logged)
     """
-    found, ran = differences(notebook, cell, "--no-build --check", PRELUDE)
+    found, ran = differences(notebook, cell, f"{flags} --check", PRELUDE)
     assert not found
     assert [check.verdict for check in ran.report.checks] == ["close"]
 

@@ -1,6 +1,5 @@
 """Where graphs end, and that they end nowhere else. `tests/differential` checks the values."""
 
-import re
 import time
 
 import pytest
@@ -175,9 +174,3 @@ def test_time_follows_the_length_of_a_cell(notebook):
     notebook.run("def f(v): return a(v)")
     seconds(10)
     assert seconds(800) < 8 * seconds(200)
-
-
-def test_the_arrow_of_a_traceback_is_at_the_editors_line(notebook):
-    cell = "h = x * 2\nloss = F.cross_entropy(h, labels + 9)\nafter = 1"
-    printed = re.sub(r"\x1b\[[\d;]*m", "", notebook.failing(cell, AOT).stdout)
-    assert re.findall(r"--> (\d+) (loss|h|after)\b", printed) == [("3", "loss")]

@@ -13,6 +13,7 @@ UNKNOWN: Any = object()
 ABSENT: Any = object()
 """Stands for an attribute or item that is not there."""
 
+_PYTHON_KEY = torch._C.DispatchKey.Python
 _NATIVE_DESCRIPTORS = (
     types.FunctionType,
     types.GetSetDescriptorType,
@@ -29,6 +30,16 @@ _NATIVE_DESCRIPTORS = (
 def is_a(value: object, kinds: Any) -> bool:
     """`isinstance` would read `__class__`, which a proxy may compute."""
     return issubclass(type(value), kinds)
+
+
+def is_tensor_subclass(value: object) -> bool:
+    return is_a(value, torch.Tensor) and type(value) not in (torch.Tensor, torch.nn.Parameter)
+
+
+def without_subclass(value: Any) -> Any:
+    """The same memory as a plain tensor, unless the subclass has operators of its own."""
+    is_thin = is_tensor_subclass(value) and not torch._C._dispatch_keys(value).has(_PYTHON_KEY)
+    return torch.Tensor.as_subclass(value, torch.Tensor) if is_thin else value
 
 
 def is_known(value: object) -> bool:

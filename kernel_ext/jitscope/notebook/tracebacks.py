@@ -1,5 +1,6 @@
 """Tracebacks as the cell would give them without the magic."""
 
+import ast
 from pathlib import Path
 from types import CodeType, TracebackType
 
@@ -29,8 +30,9 @@ def _without_own_frames(traceback: TracebackType | None) -> TracebackType | None
         is_plumbing = is_ours(code.co_filename) or code.co_filename.endswith(_DYNAMOS_WRAPPERS)
         if not is_plumbing:
             if kept and _stands_in_for(code, kept[-1].tb_frame.f_code, previous):
-                kept.pop()
-            kept.append(traceback)
+                kept[-1] = _as_part_of(kept[-1].tb_frame.f_code, traceback)
+            else:
+                kept.append(traceback)
         previous = code.co_name if is_ours(code.co_filename) else ""
         traceback = traceback.tb_next
     for entry in reversed(kept):
@@ -46,3 +48,28 @@ def _stands_in_for(code: CodeType, caller: CodeType, our_function: str) -> bool:
         return True
     is_resumed = code.co_name.startswith("torch_dynamo_resume_in_")
     return is_resumed or code.co_name == CELL_FUNCTION
+
+
+def _as_part_of(whole: CodeType, entry: TracebackType) -> TracebackType:
+    """The same place, in a frame that is named and starts like `whole`.
+
+    IPython finds the lines to show from where a frame's code starts, and would point elsewhere.
+    """
+    frame, first = entry.tb_frame, whole.co_firstlineno
+    code = frame.f_code
+    line, last, column, end = list(code.co_positions())[entry.tb_lasti // 2]
+    if (code.co_name, code.co_firstlineno) == (whole.co_name, first) or not line or not last:
+        return entry
+    module = ast.parse("raise LookupError")
+    for node in ast.walk(module.body[0]):
+        vars(node).update(lineno=line - first + 1, end_lineno=last - first + 1)
+        vars(node).update(col_offset=column or 0, end_col_offset=end or 0)
+    raising = compile(module, code.co_filename, "exec", dont_inherit=True).replace(
+        co_name=whole.co_name, co_qualname=whole.co_qualname, co_firstlineno=first
+    )
+    is_top_level = whole.co_name == "<module>"
+    try:
+        exec(raising, frame.f_globals, frame.f_globals if is_top_level else dict(frame.f_locals))
+    except Exception as raised:
+        return (raised.__traceback__ and raised.__traceback__.tb_next) or entry
+    return entry

@@ -13,6 +13,7 @@ from typing import Any
 import torch
 
 from jitscope.capture.naming import in_user_terms
+from jitscope.capture.peek import without_subclass
 from jitscope.capture.wrapping.graph_call import Graph, uncompiled
 from jitscope.capture.wrapping.graph_facts import held_tensors
 
@@ -191,6 +192,6 @@ def _copied(values: Sequence[Any]) -> list[Any]:
     places = [place for place, value in enumerate(values) if isinstance(value, torch.Tensor)]
     # Dynamo has traced a subclass's `__torch_function__` into the graph, so it must not run again.
     with torch.no_grad(), torch._C.DisableTorchFunctionSubclass():
-        tensors = copy.deepcopy([values[place].detach() for place in places])
+        tensors = copy.deepcopy([without_subclass(values[place]).detach() for place in places])
     copies = dict(zip(places, tensors, strict=True))
     return [copies.get(place, value) for place, value in enumerate(values)]

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from jitscope.capture.peek import is_tensor_subclass
 from jitscope.capture.wrapping import autograd, failures, graph_facts
 from jitscope.capture.wrapping.outlook import Outlook
 
@@ -40,6 +41,7 @@ class GraphCall:
         self._held = tuple(graph_facts.held_tensors(module).values())
         self._written = graph_facts.written_inputs(module)
         self._overlaps = self._overlaps_among((*examples, *self._held))
+        self._takes_subclass = any(map(is_tensor_subclass, examples))
         self._may_refuse = graph_facts.may_refuse_data(module)
         self._gradients = graph_facts.gradients_of(module, side_effects)
         self._is_partial = bool(self._gradients and autograd.has_partial_outputs(self._gradients))
@@ -57,6 +59,8 @@ class GraphCall:
             compiled = self._module
         if compiled is self._module or getattr(compiled, "__self__", None) is self._module:
             self._compiled, self._gradients = self._eager, None  # Autograd stays as it is.
+        elif self._takes_subclass:
+            self._compiled = functools.partial(_without_aliasing_check, compiled)
 
     def run(self, *passed: Any) -> Sequence[Any]:
         __tracebackhide__ = True
@@ -128,3 +132,12 @@ class GraphCall:
         except Exception as error:
             return error
         return None
+
+
+def _without_aliasing_check(graph: Graph, *inputs: Any) -> Sequence[Any]:
+    """AOTAutograd watches a graph's first run with a mode that raises for any tensor subclass."""
+    __tracebackhide__ = True
+    from torch._functorch import config
+
+    with config.patch(check_custom_op_aliasing=False):
+        return graph(*inputs)

@@ -6,8 +6,9 @@ from typing import Any
 
 import torch
 
+from jitscope.capture.peek import without_subclass
+
 _SEED_RANGE = 2**63
-_BASE_TYPES = (torch.Tensor, torch.nn.Parameter)
 
 
 class EagerGraph:
@@ -35,12 +36,7 @@ class EagerGraph:
             torch._C._AutoDispatchBelowADInplaceOrView(),
             torch._C.DisableTorchFunctionSubclass(),
         ):
-            return interpreter.run(*map(_without_subclass, inputs))
-
-
-def _without_subclass(value: Any) -> Any:
-    is_subclass = isinstance(value, torch.Tensor) and type(value) not in _BASE_TYPES
-    return value.as_subclass(torch.Tensor) if is_subclass else value
+            return interpreter.run(*map(without_subclass, inputs))
 
 
 class _Interpreter(torch.fx.Interpreter):  # type: ignore[misc]
