@@ -92,6 +92,9 @@ def descend(loss):
     loss.backward()
     sgd.step()
 
+def slope(loss):
+    return torch.autograd.grad(loss * 2, w, create_graph=True)[0]
+
 def train(v):
     sgd.zero_grad()
     first(v.detach()).square().mean().backward()
@@ -100,7 +103,15 @@ def train(v):
 
 TENSORS = (
     *("{x}.sin()", "{x} + {y}", "{x} * k / 4", "{x}", "{x} @ w", "({x} @ w).tanh()"),
-    *("{x}.exp().clamp(max=3)", "{x}.detach()", "{x}.view(3, 4)", "{x}.clone()", "{x} * i"),
+    *(
+        "{x}.exp().clamp(max=3)",
+        "{x}.detach()",
+        "0 + {x}",
+        "{x} / 1.0",
+        "{x}.view(3, 4)",
+        "{x}.clone()",
+        "{x} * i",
+    ),
     *("first({x})", "second({x}).tanh()", "second(first({x}))", "normed({x})", "hooked({x})"),
     *("remembers({x})", "remembers({x}) + remembers.last", "heads({x})[0]", "layers[i % 3]({x})"),
     *("hooked({x}) * features[-1]", "torch.stack(features).mean(0)", "store['h'] + {x}"),
@@ -132,6 +143,7 @@ IN_PLACE = (
 )
 PYTHON = (
     *("k += 1", "print(len(log), k)", "show({e})", "log.append(({e}).shape)", "features.clear()"),
+    "first.register_forward_hook(lambda *given: log.append('hook'))",
     *("normed.eval()", "{x} = {x}.detach().requires_grad_()", "n = {x}.shape[0]"),
 )
 GRADIENTS = (
@@ -144,6 +156,7 @@ GRADIENTS = (
     "g.square().sum().backward()",
     "{l} = hooked({x}).sum()\nfeatures[-1].retain_grad()\n{l}.backward()",
     "if {x}.requires_grad:\n    {x}.register_hook(lambda g: log.append(g.sum().item()))",
+    "{l} = ({x} @ w).tanh().sum()\n{m} = slope({l}).square().sum()",
     "if {x}.requires_grad:\n    {x}.retain_grad()",
     "for each in ({l}, {m}):\n    each.backward()",
     *("(({e}).mean() + p).backward()", "({l} + {m}).backward()", "descend({l})", "train({x})"),

@@ -57,6 +57,28 @@ ORDER = {
         h = reseeding(x * 2)
         y = h + torch.randn(4)
     """,
+    "hooks that are added after a compile": """
+        net = nn.Sequential(a, nn.Tanh(), b)
+        def run(v):
+            return net(v)
+        everywhere = nn.modules.module.register_module_forward_hook
+        for add in (None, net[1].register_forward_hook, b.register_forward_pre_hook, everywhere):
+            handle = add and add(lambda *given: log.append(len(given)))
+            y = run(x)
+            z = net(x).sum()
+        handle.remove()
+        y = run(x)
+    """,
+    "lazy modules": """
+        first = nn.Sequential(nn.LazyLinear(4), nn.LazyLinear(4))
+        y = first(x).sum()
+        second = nn.Linear(4, 4)
+    """,
+    "a helper that returns a NumPy number": """
+        def accuracy(v):
+            return np.mean((v.argmax(1) == good).numpy())
+        score = round(accuracy(x), 2)
+    """,
     "a name that hides a builtin": "h = sum([x, x * 2])\nsum = h.sum()\ny = sum * 2",
     "a global that does not exist yet": """
         def early(v):
@@ -101,7 +123,7 @@ ERRORS = {
     "data that Python would not have drawn": "h = x[bad]\ny = h + torch.randn(4)",
     "data that cannot be made": "h = x + torch.randn(4)\ny = h + torch.randn(-1)",
     "a result that is never used": "y = x[bad] * 2\ny = x.sin()",
-    "a matrix with no inverse": "h = x * 0\ny = torch.linalg.inv(h)",
+    "a division of integers by zero": "h = good * 0\ny = good // h",
     "a change that the backward objects to": "h = w.exp()\nh += 1\ny = h.sum()\ny.backward()",
 }
 
@@ -149,6 +171,32 @@ AUTOGRAD = {
         y = a(x).tanh().sum()
         (g,) = torch.autograd.grad(y, x, create_graph=True)
         g.square().sum().backward()
+    """,
+    "a helper that takes derivatives": """
+        from torch.autograd import grad
+        def slope(u, v, keep=True):
+            return grad(u.sum(), v, create_graph=keep)[0]
+        x.requires_grad_()
+        u = a(x).sin()
+        first = slope(u, x)
+        second = slope(first, x)
+        (second * 2).sum().backward()
+    """,
+    "a forward that takes derivatives": """
+        class Field(nn.Linear):
+            def forward(self, v):
+                u = super().forward(v).tanh().sum()
+                return u, torch.autograd.grad(u, v, create_graph=self.training)[0]
+        field = Field(4, 4)
+        u, force = field(x.requires_grad_())
+        force.square().sum().backward()
+    """,
+    "a hook on a head that gets no gradient": """
+        b.weight.register_post_accumulate_grad_hook(lambda p: log.append("b"))
+        def both(v):
+            return a(v).mean(), b(v).mean()
+        p, q = both(x)
+        p.backward()
     """,
     "a side result with no derivative": "h = w * 0\nroot = h.sqrt()\ny = h.sum()\ny.backward()",
     "a generator and its critic": """
@@ -199,6 +247,14 @@ ALIASES = {
             y = shifted(x, other)
     """,
     "equal results stay apart": "y = w.sin()\nz = w.sin()\ns = y + z\nwith torch.no_grad(): y += 1",
+    "a sum that starts at zero": """
+        total = loss = 0
+        for v in (x, x * 2):
+            total += v
+            log.append(a(v).mean())
+            loss += log[-1]
+        loss.backward()
+    """,
     "a subclass": """
         class Marked(torch.Tensor):
             pass

@@ -79,6 +79,20 @@ def test_the_line_where_a_graph_ends_says_why(notebook, cell, line, reason):
     assert not ran.report.breaks
 
 
+def test_a_step_after_a_conditional_backward_is_no_change_before_it(notebook):
+    cell = """
+        h = x
+        for t in range(4):
+            h = a(h).tanh()
+            loss = h.sum()
+            if t % 2:
+                loss.backward()
+                opt.step()
+                h = h.detach()
+    """
+    assert "uncompiled" not in kinds(notebook.jit(cell, AOT))
+
+
 def test_a_graph_that_ran_uncompiled_says_so_and_the_advice_holds(notebook):
     notebook.run("def both(v):\n    return a(v).sin().sum(), b(v).sin().sum()")
     ending = "(x)\np.backward()\nq.backward()"

@@ -58,6 +58,8 @@ def _idle(entry: EntryPoint, report: Report) -> Finding | None:
         text = f"{name} ran eagerly: Dynamo marked it as skipped earlier, or never traces its file."
         return finding(text, _FRESH)
     if all(frame.skip_cause in ("no_operations", "no_tensors") for frame in frames):
+        if entry.function == "<cell>" and report.graphs:
+            return None  # It is one part of a cell, whose callees or other parts were compiled.
         text = f"{name} has no tensor operation, so there was nothing to compile."
         return finding(text, "Only operations on tensors go into a graph.")
     if other := next((frame for frame in frames if frame.skip_cause == "other"), None):
@@ -88,7 +90,7 @@ def _why_empty(report: Report, error: BaseException | None) -> Finding:
         return Finding(
             "empty",
             "info",
-            "Nothing was compiled: the cell only sets things up, and has no tensor operation.",
+            "Nothing was compiled: as far as jitscope can tell, the cell only sets things up.",
             "Compute something, as in `y = torch.relu(x @ w)` or `model(x)`. To compile a "
             "function that takes no tensor, call `jitscope.explore(function)`.",
         )

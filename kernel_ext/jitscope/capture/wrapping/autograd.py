@@ -29,7 +29,8 @@ def why_one_node_would_show(facts: Gradients, outlook: Outlook, inputs: Sequence
         return "the gradient at an inner result is read, and a compiled backward passes it by"
     if whole.again and (len(live) > 1 or whole.selective or not facts.saves_tensors):
         return "two backward passes go through it, and the first would free all of a compiled graph"
-    if whole.among_others and len({each.reaches & facts.computed_inputs for each in live}) > 1:
+    watched = _with_hooks(inputs) | (facts.computed_inputs if whole.among_others else 0)
+    if len({each.reaches & watched for each in live}) > 1:
         return "a compiled backward from one of its results would also run that of the others"
     changes_input = not set(memories_of(whole.changed)).isdisjoint(memories_of(inputs))
     changed = {name if name in named else "" for name in whole.changed_results}
@@ -43,6 +44,12 @@ def why_one_node_would_show(facts: Gradients, outlook: Outlook, inputs: Sequence
             "other tensors than eager mode does"
         )
     return ""
+
+
+def _with_hooks(inputs: Sequence[Any]) -> int:
+    tables = ("_backward_hooks", "_post_accumulate_grad_hooks")
+    hooked = (any(getattr(each, table, None) for table in tables) for each in inputs)
+    return sum(has_hooks << place for place, has_hooks in enumerate(hooked))
 
 
 def has_partial_outputs(facts: Gradients) -> bool:

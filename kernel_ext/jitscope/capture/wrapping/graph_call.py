@@ -11,6 +11,7 @@ import torch
 from jitscope.capture.peek import is_tensor_subclass
 from jitscope.capture.wrapping import autograd, failures, graph_facts
 from jitscope.capture.wrapping.outlook import Outlook
+from jitscope.capture.wrapping.random_state import RandomState
 
 Graph = Callable[..., Sequence[Any]]
 
@@ -21,6 +22,8 @@ class CurrentCall(threading.local):
     depth = 0
     outlook: Outlook | None = None
     compile_error: Exception | None = None
+    drawn: RandomState | None = None
+    """After the lazy modules that this compile has initialised."""
 
 
 def uncompiled(module: Any) -> Graph:
@@ -45,6 +48,8 @@ class GraphCall:
         self._may_refuse = graph_facts.may_refuse_data(module)
         self._gradients = graph_facts.gradients_of(module, side_effects)
         self._is_partial = bool(self._gradients and autograd.has_partial_outputs(self._gradients))
+        self._new_outputs = graph_facts.new_outputs(module)
+        self._false_aliases: list[int] | None = None
         self._choices: dict[Outlook | None, Graph] = {}
 
     def compile(self, backend: Callable[[], Graph]) -> None:
@@ -79,7 +84,7 @@ class GraphCall:
         else:
             if self._is_partial and self._gradients:
                 autograd.keep_gradients_absent(self._gradients, inputs, results)
-            return results
+            return results if graph is self._eager else self._separated(results, inputs)
 
         def take_back() -> None:
             torch.set_grad_enabled(grad_enabled)
@@ -92,6 +97,17 @@ class GraphCall:
         if refusal:  # Otherwise the fault is the compiler's.
             failures.run_frame_as_python()
         raise refusal or failure
+
+    def _separated(self, results: Sequence[Any], inputs: Sequence[Any]) -> Sequence[Any]:
+        """Inductor returns `x` itself for `0 + x`, which a later `+=` would then change."""
+        if self._false_aliases is None:
+            apart = graph_facts.first_holders(results, inputs)
+            self._false_aliases = sorted(set(self._new_outputs).difference(apart))
+        if self._false_aliases:
+            results = list(results)
+            for place in self._false_aliases:
+                results[place] = results[place].clone()
+        return results
 
     def _choose(self, outlook: Outlook | None, inputs: Sequence[Any]) -> Graph:
         self._choices[outlook] = self._compiled

@@ -70,6 +70,24 @@ def written_inputs(module: Any) -> tuple[int, ...]:
     )
 
 
+def new_outputs(module: Any) -> list[int]:
+    """The places of the outputs that have memory of their own in eager mode."""
+    results = module.graph.output_node().args[0]
+    examples = [getattr(node, "meta", {}).get("example_value") for node in results]
+    given = [node.meta.get("example_value") for node in _input_nodes(module)]
+    return first_holders(examples, given)
+
+
+def first_holders(results: Sequence[Any], inputs: Sequence[Any]) -> list[int]:
+    """The places of the tensors that share memory with no input and no earlier result."""
+    seen, places = set(memories_of(inputs)), []
+    for place, memory in enumerate(memories_of(results)):
+        if memory not in seen and isinstance(results[place], torch.Tensor):
+            places.append(place)
+        seen.add(memory)
+    return places
+
+
 def may_refuse_data(module: Any) -> bool:
     """Whether some values could make the graph raise. Integers may be indices or divisors."""
     for node in module.graph.nodes:

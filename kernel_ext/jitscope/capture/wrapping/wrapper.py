@@ -21,6 +21,7 @@ from jitscope.capture.wrapping.failures import Handled
 from jitscope.capture.wrapping.graph_call import CurrentCall, GraphCall
 from jitscope.capture.wrapping.indices import IndexCheck
 from jitscope.capture.wrapping.outlook import Outlook
+from jitscope.capture.wrapping.random_state import RandomState
 
 Compiled = Callable[..., Any]
 
@@ -41,7 +42,7 @@ class Wrapper:
         from torch._dynamo import convert_frame
         from torch._dynamo.output_graph import OutputGraph
         from torch._dynamo.symbolic_convert import InstructionTranslatorBase
-        from torch._dynamo.variables import builder
+        from torch._dynamo.variables import builder, nn_module
         from torch._functorch._aot_autograd import graph_compile
         from torch._inductor import compile_fx
 
@@ -52,6 +53,7 @@ class Wrapper:
         hooks.replace(convert_frame, "_compile", self._compile_frame)
         hooks.replace(OutputGraph, "call_user_compiler", self._compile_graph)
         hooks.replace(builder, "is_int_specialization_case", self._is_constant)
+        hooks.replace(nn_module, "initialize_lazy_module", self._initialise)
         hooks.replace(graph_compile, "collect_bw_donated_buffer_idxs", self._donated_buffers)
         hooks.replace(compile_fx, "_compile_fx_inner", self._generate_code)
         hooks.replace(InstructionTranslatorBase, "load_builtin", _load_new_global)
@@ -127,12 +129,15 @@ class Wrapper:
 
     def _compile_frame(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
-        from torch._dynamo import exc
+        from torch._dynamo import config, exc
 
         if not self._current.depth:
             return original(*args, **kwargs)
+        # By default no guard notices a hook that is added to a module later.
+        settings = {"skip_nnmodule_hook_guards": False} if self._current.outlook else {}
         try:
-            return original(*args, **kwargs)
+            with config.patch(settings):
+                return original(*args, **kwargs)
         except (exc.TorchRuntimeError, exc.InternalTorchDynamoError, IndexError) as error:
             # Most likely the user's own mistake. Running the frame eagerly raises the real thing.
             self._current.compile_error = error
@@ -142,6 +147,21 @@ class Wrapper:
             if "modified by an inplace operation" not in str(error):
                 raise
             return _skip_frame(for_good=True)
+        finally:
+            drawn, self._current.drawn = self._current.drawn, None
+            if drawn:
+                drawn.restore()
+
+    def _initialise(self, original: Callable[..., Any], tx: Any, module: Any, *args: Any) -> Any:
+        """A lazy module draws its weights while it is traced, and Dynamo then rewinds the seed."""
+        current = self._current
+        if not current.depth or not hasattr(module, "_initialize_hook"):
+            return original(tx, module, *args)
+        if current.drawn:
+            current.drawn.restore()
+        result = original(tx, module, *args)
+        current.drawn = RandomState()
+        return result
 
     def _is_constant(self, original: Callable[..., bool], value: int, source: Any) -> bool:
         """Dynamo recompiles for each value of a global integer. An argument becomes symbolic."""

@@ -29,6 +29,7 @@ _SEPARATE_RESULTS = (
 )
 _CHANGES_AN_INPUT = "It changes a tensor that the backward pass of the lines above may need."
 _DROPS_A_RESULT = "One graph would drop an unused result above, and any error that it raises."
+_TAKES_GRADIENTS = "It calls a function that takes gradients."
 _TOO_LONG = f"One graph holds at most {MAX_STATEMENTS} statements."
 
 
@@ -70,6 +71,9 @@ def group_from(
         if verdict is None or not (
             verdict.is_graph or (members and _can_ride_along(statement, verdict, varying))
         ):
+            break
+        if verdict.opaque and lookahead.takes_gradients(statement):
+            stop = statement, _TAKES_GRADIENTS
             break
         obstacle = verdict.obstacle or (verdict.draw if is_opaque else None)
         changed = _changed_name(statement)

@@ -24,6 +24,7 @@ HORIZON = 400
 """After this many statements the worst is assumed, which keeps a cell's cost linear."""
 
 _MAX_FUNCTIONS = 50
+_FREED = "<freed>"
 _RESULT = "="
 """Starts the mark of a result, which goes on with the variable that first held it, if any."""
 
@@ -32,20 +33,20 @@ _RESULT = "="
 class _Trail:
     """What has become of the results along one way through the cell."""
 
-    derived: set[str]
+    derived: dict[str, Names]
+    """The variables that depend on them, each with what has been changed or `_FREED` since."""
     holds: dict[str, Names]
     """For a variable that is assigned on the way, the present ones whose tensors it may hold."""
-    changes: set[str] = field(default_factory=set)
     changed_before_pass: set[str] = field(default_factory=set)
     flags: set[str] = field(default_factory=set)
-    """The fields of `LaterUse` that are true, and `freed`."""
+    """The fields of `LaterUse` that are true."""
 
     def fork(self) -> "_Trail":
         return _Trail(*(getattr(self, each.name).copy() for each in fields(self)))
 
     def join(self, other: "_Trail") -> None:
-        self.derived |= other.derived
-        self.changes |= other.changes
+        for name, since in other.derived.items():
+            self.derived[name] = since | self.derived.get(name, since)
         self.changed_before_pass |= other.changed_before_pass
         self.flags |= other.flags
         for name in self.holds.keys() | other.holds.keys():
@@ -56,29 +57,39 @@ class _Trail:
 
     def apply(self, effects: Effects, *, is_origin: bool = False) -> None:
         """Everything in the statement that computes the results is taken to touch them."""
+        own = {_RESULT} if is_origin else set()
+        self.derived |= dict.fromkeys(own, Names())
         if effects.observed and (is_origin or _results_among(self.held_by(effects.observed))):
             self.flags.add("observed")
         for each in effects.passes:
-            if is_origin or each.sources & self.derived:
-                self.flags |= {"differentiated", "again" if "freed" in self.flags else ""}
-                self.flags |= {name for name in ("selective", "twice") if getattr(each, name)}
-                self.flags.add("" if each.retains else "freed")
-                self.changed_before_pass |= self.changes
-        self.changes |= self.held_by(effects.changed)
-        if not is_origin:  # What the compiled function itself changes is AOTAutograd's concern.
-            self.changes |= self.held_by(effects.changed_by_calls)
+            if (since := self._since(each.sources | own)) is not None:
+                found = {"again": _FREED in since, "selective": each.selective, "twice": each.twice}
+                self.flags |= {"differentiated", *(name for name in found if found[name])}
+                self.changed_before_pass |= since - {_FREED}
+                self._note(Names(() if each.retains else [_FREED]))
+        # What the compiled function itself changes is AOTAutograd's concern.
+        self._note(self.held_by(effects.changed | (set() if own else effects.changed_by_calls)))
         updates = [
-            (each, is_origin or bool(each.sources & self.derived), self.held_by(each.aliases))
+            (each, self._since(each.sources | own), self.held_by(each.aliases) | own)
             for each in effects.bindings
         ]
-        for binding, is_derived, held in updates:
-            held |= {_RESULT} if is_origin else set()
+        for binding, since, held in updates:
             for name in binding.names:
                 self.holds[name] = held if binding.replaces else held | self.held_by({name})
-                if is_derived:
-                    self.derived.add(name)
-                elif binding.replaces:
-                    self.derived.discard(name)
+                if binding.replaces:
+                    self.derived.pop(name, None)
+                if since is not None:
+                    self.derived[name] = since | self.derived.get(name, since)
+        self.derived.pop(_RESULT, None)
+
+    def _since(self, sources: Names) -> Names | None:
+        """None if none of them depends on the results."""
+        found = [self.derived[name] for name in sources if name in self.derived]
+        return Names().union(*found) if found else None
+
+    def _note(self, events: Names) -> None:
+        if events:
+            self.derived = {name: since | events for name, since in self.derived.items()}
 
 
 def _results_among(names: Collection[str]) -> Names:
@@ -95,11 +106,15 @@ class Lookahead:
     def retains_graph(self) -> bool:
         return any(each.retains for effects in self._events.values() for each in effects.passes)
 
+    def takes_gradients(self, statement: ast.stmt) -> bool:
+        effects = self._effects_of(statement)
+        return bool(effects.passes or effects.observed)
+
     def use_of(self, statement: ast.stmt, names: Collection[str], *, returned: bool) -> LaterUse:
         """`names` hold results once `statement` has run. `returned` ones are its own to use."""
         if not self._events or self._outermost(statement).lineno > self._last_event_line:
             return LaterUse()
-        trail = _Trail(set(names), {name: Names({_RESULT + name}) for name in names})
+        trail = _Trail(dict.fromkeys(names, Names()), {n: Names({_RESULT + n}) for n in names})
         if returned:
             trail.apply(self._effects_of(statement), is_origin=True)
         walk = _Walk(self, statement, names)
@@ -112,7 +127,7 @@ class Lookahead:
                 break
         values = [self._namespace.get(name) for name in trail.changed_before_pass]
         return replace(
-            LaterUse(**dict.fromkeys(trail.flags - {"", "freed"}, True)),  # type: ignore[arg-type]
+            LaterUse(**dict.fromkeys(trail.flags, True)),  # type: ignore[arg-type]
             among_others=self._event_count > 1,
             changed_results=_results_among(trail.changed_before_pass),
             changed=tuple(tensor for value in values for tensor in owned_tensors(value)),
@@ -139,10 +154,8 @@ class Lookahead:
 
     @functools.cached_property
     def _events(self) -> dict[ast.stmt, Effects]:
-        found = {statement: self._effects_of(statement) for statement in self._skeleton.places}
-        return {
-            statement: each for statement, each in found.items() if each.passes or each.observed
-        }
+        statements = filter(self.takes_gradients, self._skeleton.places)
+        return {statement: self._effects_of(statement) for statement in statements}
 
     @functools.cached_property
     def _event_count(self) -> int:
@@ -240,7 +253,8 @@ class _Walk:
         self.steps += 1
         effects, blocks = self._effects_of(statement), blocks_of(statement)
         if statement is self._origin:  # It runs again, and replaces what it stored out of sight.
-            trail.derived -= {*self._names} - {n for each in effects.bindings for n in each.names}
+            for name in {*self._names} - {n for each in effects.bindings for n in each.names}:
+                trail.derived.pop(name, None)
         trail.apply(effects)
         if isinstance(statement, ast.For | ast.AsyncFor | ast.While):
             once = self._block(statement.body, trail)

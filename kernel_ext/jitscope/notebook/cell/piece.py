@@ -9,10 +9,10 @@ from types import FunctionType, TracebackType
 from typing import Any
 
 import numpy
-import torch
 
 from jitscope.capture import stacks
 from jitscope.capture.paths import CELL_FUNCTION
+from jitscope.capture.wrapping.random_state import RandomState
 from jitscope.notebook.cell.functions import function_of, returning
 from jitscope.notebook.cell.syntax import room_for_nesting, targets_of
 
@@ -56,7 +56,7 @@ class Piece:
         states = []
         with contextlib.suppress(Exception):  # It is raised again below, at its turn.
             for maker in self._makers:
-                states.append(_RandomState() if self._layout.draws else None)
+                states.append(RandomState() if self._layout.draws else None)
                 arguments.append(maker(*operands))
         if len(arguments) < len(operands) + len(self._makers):
             if states[0]:
@@ -91,16 +91,6 @@ class Piece:
             if any(_start(each) < end <= _end(each) for each in targets_of(statement)):
                 end = _end(statement)
         return sum(_start(node) < end for node in self._layout.data)
-
-
-class _RandomState:
-    def __init__(self) -> None:
-        self._cpu = torch.get_rng_state()
-        self._gpus = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
-
-    def restore(self) -> None:
-        torch.set_rng_state(self._cpu)
-        torch.cuda.set_rng_state_all(self._gpus)
 
 
 def _start(node: ast.expr) -> tuple[int, int]:

@@ -30,7 +30,7 @@ from jitscope.notebook.cell.verdict import Role, Verdict
 
 _PASS_THROUGH = {"append", "extend", "float", "int", "grad", "backward"}
 """Calls whose arguments are results. Those of others, such as `print`, are left to Python."""
-_ONLY_SHOWS = "only prints, plots or logs, so it is left to Python."
+_ONLY_SHOWS = "only prints, plots, logs or hands over to NumPy, so it is left to Python."
 
 
 class Workshop(Protocol):

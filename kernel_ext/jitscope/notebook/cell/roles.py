@@ -126,12 +126,14 @@ class Judge:
         if is_known(value):
             verdict = _read(value, parts)
             # Dynamo would compile once for each key.
-            varies = not verdict.plain and any(n in self._varying for n in names_in(node.slice))
-            return _as_operand(verdict) if varies else verdict
+            varies = any(name in self._varying for name in names_in(node.slice))
+            return _as_operand(verdict) if varies and not verdict.plain else verdict
         is_indexable = container.tensor or container.plain or is_a(container.value, list | tuple)
         is_foreign = is_known(key.value) and not (key.plain or key.tensor)
         if value is ABSENT or not is_indexable or is_foreign:
             return in_python(parts, tensor=container.tensor)
+        if self._varying and type(container.value) is list and isinstance(node.slice, ast.UnaryOp):
+            return in_python(parts, tensor=container.tensor)  # And for each length of a list.
         if container.fresh and not key.tensor:
             return made(Role.DATA, parts)
         return traced(

@@ -29,6 +29,8 @@ def only_shows(callee: Any, depth: int = 3) -> bool:
     words, values = user_code.words(code), user_code.reached(function).values()
     packages = {each.__name__.partition(".")[0] for each in values if is_a(each, ModuleType)}
     returned = _returned(function)
+    if "numpy" in packages and words & {"numpy", "item", "tolist"}:
+        return True  # Dynamo's stand-in for NumPy gives arrays where NumPy gives numbers.
     if words & _PLOTTING or packages & _PLOTTING_PACKAGES:
         return not _computes(function) or all(_is_no_tensor(r) or _is_figure(r) for r in returned)
     helps = any(is_a(each, FunctionType) and user_code.is_users(each) for each in values)

@@ -23,6 +23,7 @@ from jitscope.report.source import Location, SourceFile
 _SECRET_NAME = re.compile(
     r"(?:TOKEN|SECRET|PASS(?:WORD|WD)?|KEY|CREDENTIAL|AUTH|_PIN|^PIN)S?(?:_|$)"
 )
+_URL_WITH_PASSWORD = re.compile(r"[\w+.-]+://[^/@\s:]*:[^/@\s]+@")
 _ORDINARY = re.compile(
     r"(?is).{0,3}|[\d.]{4}|true|false|none|null|auto|default|utf-?8|(?:cpu|cuda|meta|xpu)(?::\d+)?"
     r"|(?:torch\.)?(?:b?float|u?int|[bft][fp])\d+"
@@ -78,14 +79,14 @@ def _candidates(everything: str, named: set[str]) -> Iterator[Variable]:
         for value in dict.fromkeys((whole, short, whole.replace(home, "~/"), whole.strip())):
             if not _ORDINARY.fullmatch(value) and (
                 name in named
-                or _is_secret(name)
+                or _is_secret(name, value)
                 or any(each[:SHORTEST] in letters for each in spellings(value))
             ):
                 yield name, value, label
 
 
-def _is_secret(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name.upper()))
+def _is_secret(name: str, value: str) -> bool:
+    return bool(_SECRET_NAME.search(name.upper()) or _URL_WITH_PASSWORD.match(value))
 
 
 class _Hider:
@@ -109,7 +110,11 @@ class _Hider:
 
     def _sort(self, name: str, value: str, label: str, *, is_named: bool, is_whole: bool) -> None:
         known, is_long = self._known, len(folded(value)) >= SHORTEST
-        is_secret, is_telling, is_word = _is_secret(name), is_named or is_long, value.isalpha()
+        is_secret, is_telling, is_word = (
+            _is_secret(name, value),
+            is_named or is_long,
+            value.isalpha(),
+        )
         is_written = value in known.source.strings or value in known.source.library_strings
         if value in known.names or (not is_secret and not is_long and is_written):
             return
