@@ -69,6 +69,13 @@ ORDER = {
         handle.remove()
         y = run(x)
     """,
+    "a hook on every module": """
+        for add in (False, True):
+            if add:
+                handle = nn.modules.module.register_module_forward_hook(lambda *_: log.append(1))
+            y = a(x).sum()
+        handle.remove()
+    """,
     "lazy modules": """
         first = nn.Sequential(nn.LazyLinear(4), nn.LazyLinear(4))
         y = first(x).sum()
@@ -181,6 +188,19 @@ AUTOGRAD = {
         first = slope(u, x)
         second = slope(first, x)
         (second * 2).sum().backward()
+    """,
+    "derivatives through a table of functions": """
+        def penalty(u, v):
+            return torch.autograd.grad(u.sum(), v, create_graph=True)[0].square().sum()
+        table = {"penalty": penalty}
+        u = a(x.requires_grad_()).tanh()
+        table["penalty"](u, x).backward()
+    """,
+    "derivatives through a partial": """
+        import functools
+        slope = functools.partial(torch.autograd.grad, create_graph=True)
+        u = a(x.requires_grad_()).tanh().sum()
+        slope(u, x)[0].square().sum().backward()
     """,
     "a forward that takes derivatives": """
         class Field(nn.Linear):

@@ -74,6 +74,12 @@ def _is_traced_as_a_frame(function: FunctionType) -> bool:
     return not (marked or allowed or is_skipped)
 
 
+def global_hooks() -> tuple[int, ...]:
+    """The ids of the hooks that run around the forward of every module."""
+    shared = torch.nn.modules.module
+    return (*shared._global_forward_pre_hooks, *shared._global_forward_hooks)
+
+
 def forget_verdicts() -> None:
     """Between captures, a function may be marked or a library allowed."""
     _has_frame.clear()

@@ -16,7 +16,7 @@ from jitscope.capture.naming import qualified_name
 from jitscope.capture.paths import CALLER_FILE, CELL_FUNCTION
 from jitscope.capture.probe import Probe
 from jitscope.capture.recorder import Recorder
-from jitscope.capture.targets import entry_function, forget_verdicts
+from jitscope.capture.targets import entry_function, forget_verdicts, global_hooks
 from jitscope.capture.wrapping.failures import Handled
 from jitscope.capture.wrapping.graph_call import CurrentCall, GraphCall
 from jitscope.capture.wrapping.indices import IndexCheck
@@ -36,6 +36,7 @@ class Wrapper:
         self._current = CurrentCall()
         self._codes: dict[object, tuple[CodeType, CodeType]] = {}
         self._functions: weakref.WeakKeyDictionary[Any, Compiled] = weakref.WeakKeyDictionary()
+        self._global_hooks = global_hooks()
         self._callers: dict[object, Compiled] = {}
 
     def install(self, hooks: Hooks) -> None:
@@ -48,8 +49,7 @@ class Wrapper:
 
         self._hooks = hooks
         hooks.on_close(forget_verdicts)
-        for held in (self._codes, self._functions, self._callers):
-            hooks.on_close(held.clear)
+        hooks.on_close(self._forget_compiles)
         hooks.replace(convert_frame, "_compile", self._compile_frame)
         hooks.replace(OutputGraph, "call_user_compiler", self._compile_graph)
         hooks.replace(builder, "is_int_specialization_case", self._is_constant)
@@ -57,6 +57,10 @@ class Wrapper:
         hooks.replace(graph_compile, "collect_bw_donated_buffer_idxs", self._donated_buffers)
         hooks.replace(compile_fx, "_compile_fx_inner", self._generate_code)
         hooks.replace(InstructionTranslatorBase, "load_builtin", _load_new_global)
+
+    def _forget_compiles(self) -> None:
+        for held in (self._codes, self._functions, self._callers):
+            held.clear()
 
     def compile(self, target: Any) -> Compiled:
         return functools.partial(self._call_with, target)
@@ -73,6 +77,9 @@ class Wrapper:
         if outlook and forward_ad._current_level >= 0:
             outlook.ran_uncompiled(_FORWARD_MODE)
             return target(*args, **kwargs)
+        if (shared := global_hooks()) != self._global_hooks:  # No guard looks at these.
+            self._global_hooks = shared
+            self._forget_compiles()
         entry = entry_function(target)
         if entry is None:
             compiled, args = self._caller_of(target, outlook), (target, *args)

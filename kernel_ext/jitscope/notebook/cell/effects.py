@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from types import CodeType
+from typing import Protocol
 
 import torch
 
@@ -13,9 +14,14 @@ from jitscope.notebook.cell import vocabulary
 from jitscope.notebook.cell.syntax import called_name, children, names_assigned_by, root_name
 
 Names = frozenset[str]
-CodeFinder = Callable[[ast.expr], list[CodeType]]
-"""Gives the code of the user's that a callee may run."""
 
+
+class CodeFinder(Protocol):
+    def __call__(self, callee: ast.expr, *, functions_only: bool = False) -> list[CodeType]:
+        """The code of the user's that a call of it may run."""
+
+
+_TWICE = "create_graph"
 _OBSERVERS = {"retain_grad", "register_hook", "grad_fn"}
 _NO_HISTORY = vocabulary.METADATA | vocabulary.NO_GRADIENT | vocabulary.TO_PYTHON
 _NO_HISTORY |= {"data", "grad", "numpy", "print", "len"}
@@ -53,6 +59,8 @@ class Effects:
     changed: set[str] = field(default_factory=set)
     changed_by_calls: set[str] = field(default_factory=set)
     bindings: list[Binding] = field(default_factory=list)
+    hides_second_derivative: bool = False
+    """It passes on something that takes one, such as a `partial`, whose calls cannot be found."""
 
 
 def effects_of(
@@ -62,11 +70,19 @@ def effects_of(
     effects = Effects()
     values = [each for each in ast.iter_child_nodes(statement) if isinstance(each, ast.expr)]
     values += [item.context_expr for item in getattr(statement, "items", ())]
+    callees: set[ast.AST] = set()
     for node in (inner for value in values for inner in ast.walk(value)):
         match node:
+            case ast.Name(ctx=ast.Load()) if node not in callees:
+                words = map(user_code.words, find_code(node, functions_only=True))
+                effects.hides_second_derivative |= any(_TWICE in each for each in words)
+            case ast.Lambda() if node is not getattr(statement, "value", None):
+                keywords = (each.arg for each in ast.walk(node) if isinstance(each, ast.keyword))
+                effects.hides_second_derivative |= _TWICE in keywords
             case ast.Attribute(owner, name) if name in _OBSERVERS:
                 effects.observed |= _aliases(owner)
             case ast.Call():
+                callees.add(node.func)
                 _add_call(effects, node, find_code)
             case ast.NamedExpr():
                 effects.bindings += _bindings(node.target, node.value, replaces=False)
@@ -104,7 +120,7 @@ def _add_call(effects: Effects, call: ast.Call, find_code: CodeFinder) -> None:
         _add_function(effects, codes, _sources(call), _aliases_of(given))
     if name in ("backward", "grad") and not (codes and receiver is None):
         inputs = keywords.get("inputs") or (given[1] if name == "grad" and given[1:] else None)
-        twice = _may_be_true(keywords.get("create_graph"))
+        twice = _may_be_true(keywords.get(_TWICE))
         retains = twice or _may_be_true(keywords.get("retain_graph"))
         roots = [each for each in (receiver, *given) if each and each is not inputs]
         sources = Names().union(*map(_sources, roots))
@@ -121,6 +137,8 @@ def _add_call(effects: Effects, call: ast.Call, find_code: CodeFinder) -> None:
     elif name in _KEEPERS and receiver:
         names = Names({root_name(receiver)})
         effects.bindings.append(Binding(names, _sources(call), _aliases_of(given), False))
+    elif not codes and _may_be_true(keywords.get(_TWICE)):
+        effects.hides_second_derivative = True
     if "out" in keywords:
         effects.changed |= _aliases(keywords["out"])
 
@@ -136,7 +154,7 @@ def _add_function(effects: Effects, codes: list[CodeType], sources: Names, alias
         name == "grad" and (opname == "LOAD_GLOBAL" or before == "autograd")
         for (_, before), (opname, name) in itertools.pairwise([("", ""), *loads])
     )
-    twice = "create_graph" in words
+    twice = _TWICE in words
     for number in range(min(full + selective, 2)):
         retains = twice or ("retain_graph" in words and number == 0)
         effects.passes.append(BackwardPass(sources | reached, retains, bool(selective), twice))

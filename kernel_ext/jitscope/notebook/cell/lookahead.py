@@ -112,6 +112,8 @@ class Lookahead:
 
     def use_of(self, statement: ast.stmt, names: Collection[str], *, returned: bool) -> LaterUse:
         """`names` hold results once `statement` has run. `returned` ones are its own to use."""
+        if self._hides_second_derivative:
+            return LaterUse(differentiated=True, twice=True)
         if not self._events or self._outermost(statement).lineno > self._last_event_line:
             return LaterUse()
         trail = _Trail(dict.fromkeys(names, Names()), {n: Names({_RESULT + n}) for n in names})
@@ -158,6 +160,10 @@ class Lookahead:
         return {statement: self._effects_of(statement) for statement in statements}
 
     @functools.cached_property
+    def _hides_second_derivative(self) -> bool:
+        return any(self._effects_of(each).hides_second_derivative for each in self._skeleton.places)
+
+    @functools.cached_property
     def _event_count(self) -> int:
         return sum(len(each.passes) + bool(each.observed) for each in self._events.values())
 
@@ -173,12 +179,12 @@ class Lookahead:
     def _is_container(self, node: ast.expr) -> bool:
         return is_a(self._value(node), dict | list)
 
-    def _code_run_by(self, callee: ast.expr) -> list[CodeType]:
+    def _code_run_by(self, callee: ast.expr, *, functions_only: bool = False) -> list[CodeType]:
         name = getattr(callee, "id", None) or getattr(callee, "attr", "")
         value = self._value(callee)
         is_defined_here = isinstance(callee, ast.Name) or not peek.is_known(value)
         pending: list[object] = [*self._definitions.get(name, ())] if is_defined_here else []
-        pending.append(value)
+        pending += [value] if is_a(value, FunctionType) or not functions_only else []
         found: dict[CodeType, None] = {}
         while pending and len(found) < _MAX_FUNCTIONS:
             item = pending.pop()
