@@ -8,8 +8,8 @@ import time
 import torch
 from IPython.core.interactiveshell import InteractiveShell
 
-ROUNDS = 11
-STEPS = 500
+ROUNDS = 8
+STEPS = 400
 
 SETUP = """
 import time, torch
@@ -68,10 +68,10 @@ def run(shell: InteractiveShell, cell: str) -> float:
 
 
 def step_seconds(shell: InteractiveShell, cell: str) -> float:
-    """The median leaves out the first step, which compiles."""
+    """The lowest decile. A shared machine slows down for seconds at a time, and never speeds up."""
     run(shell, cell)
     stamps = shell.user_ns["stamps"]
-    return statistics.median(b - a for a, b in itertools.pairwise(stamps))
+    return statistics.quantiles((b - a for a, b in itertools.pairwise(stamps)), n=10)[0]
 
 
 def training_steps(shell: InteractiveShell) -> None:
@@ -81,10 +81,9 @@ def training_steps(shell: InteractiveShell) -> None:
         for form, forward in FORWARDS.items():
             cells = LOOP.format("loss = mine(x, labels)"), f"%%jit -q\n{LOOP.format(forward)}"
             pairs = [[step_seconds(shell, cell) for cell in cells] for _ in range(ROUNDS)]
-            own, wrapped = (statistics.median(times) * 1e6 for times in zip(*pairs, strict=True))
-            ratios = sorted(second / first for first, second in pairs)
-            spread = f"{statistics.median(ratios):.2f}x [{ratios[0]:.2f}, {ratios[-1]:.2f}]"
-            print(f"| {name} | {form} | {own:.0f} µs | {wrapped:.0f} µs | {spread} |", flush=True)
+            own, wrapped = (min(times) * 1e6 for times in zip(*pairs, strict=True))
+            figures = f"{own:.0f} µs | {wrapped:.0f} µs | {wrapped / own:.2f}x"
+            print(f"| {name} | {form} | {figures} |", flush=True)
 
 
 def plain_statement(shell: InteractiveShell) -> None:
@@ -101,7 +100,7 @@ def long_cells(shell: InteractiveShell) -> None:
     run(shell, SETUP.format(model=model, batch=batch))
     for name, line in LONG_CELLS.items():
         figures = []
-        for count in (1000, 2000, 4000):
+        for count in (500, 1000, 2000, 4000):
             body = "\n".join(line.format(n=n) for n in range(count))
             seconds = min(run(shell, f"%%jit -q --backend eager\n{body}") for _ in range(2))
             figures.append(f"{count}: {seconds:.2f} s")

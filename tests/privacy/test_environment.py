@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 
 import pytest
 import torch
@@ -182,3 +183,13 @@ def test_a_preview_has_no_copy_of_a_value():
         preview = capture.preview()
     assert preview.frames
     assert found_in(preview._repr_mimebundle_()) == []
+
+
+def test_the_password_of_a_url_is_hidden_though_no_source_names_the_variable(monkeypatch, tmp_path):
+    monkeypatch.setenv("PLANTED_DATABASE", "postgres://someone:zq77Made91up@db.invalid/x")
+    password = os.environ["PLANTED_DATABASE"].split(":")[2].partition("@")[0]
+    (tmp_path / "program.py").write_text("def step(x, word):\n    return x + len(word)")
+    step = runpy.run_path(str(tmp_path / "program.py"))["step"]
+    report = jitscope.capture(backend="eager").explore(step, torch.ones(2), password)
+    assert any(guard.subject == "word" for guard in guards_of(report))
+    assert not [found for each in outputs_of(report, tmp_path) for found in found_in(each)]

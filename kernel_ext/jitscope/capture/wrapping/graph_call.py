@@ -48,8 +48,9 @@ class GraphCall:
         self._may_refuse = graph_facts.may_refuse_data(module)
         self._gradients = graph_facts.gradients_of(module, side_effects)
         self._is_partial = bool(self._gradients and autograd.has_partial_outputs(self._gradients))
-        self._new_outputs = graph_facts.new_outputs(module)
-        self._false_aliases: list[int] | None = None
+        self._novelty = graph_facts.novelty_in_eager(module)
+        self._false_aliases: dict[int, bool] | None = None
+        """By the place of each such result, whether it needs memory of its own too."""
         self._choices: dict[Outlook | None, Graph] = {}
 
     def compile(self, backend: Callable[[], Graph]) -> None:
@@ -101,12 +102,14 @@ class GraphCall:
     def _separated(self, results: Sequence[Any], inputs: Sequence[Any]) -> Sequence[Any]:
         """Inductor returns `x` itself for `0 + x`, which a later `+=` would then change."""
         if self._false_aliases is None:
-            apart = graph_facts.first_holders(results, inputs)
-            self._false_aliases = sorted(set(self._new_outputs).difference(apart))
+            found, wanted = graph_facts.novelty(results, inputs), self._novelty
+            self._false_aliases = dict.fromkeys(wanted.identity - found.identity, False)
+            self._false_aliases |= dict.fromkeys(wanted.memory - found.memory, True)
         if self._false_aliases:
             results = list(results)
-            for place in self._false_aliases:
-                results[place] = results[place].clone()
+            for place, needs_memory in self._false_aliases.items():
+                result = results[place]
+                results[place] = result.clone() if needs_memory else result.view_as(result)
         return results
 
     def _choose(self, outlook: Outlook | None, inputs: Sequence[Any]) -> Graph:

@@ -70,22 +70,28 @@ def written_inputs(module: Any) -> tuple[int, ...]:
     )
 
 
-def new_outputs(module: Any) -> list[int]:
-    """The places of the outputs that have memory of their own in eager mode."""
+@dataclass(frozen=True)
+class Novelty:
+    """The places of the results that differ from every input and every earlier result."""
+
+    memory: frozenset[int]
+    identity: frozenset[int]
+
+
+def novelty_in_eager(module: Any) -> Novelty:
     results = module.graph.output_node().args[0]
     examples = [getattr(node, "meta", {}).get("example_value") for node in results]
-    given = [node.meta.get("example_value") for node in _input_nodes(module)]
-    return first_holders(examples, given)
+    return novelty(examples, [node.meta.get("example_value") for node in _input_nodes(module)])
 
 
-def first_holders(results: Sequence[Any], inputs: Sequence[Any]) -> list[int]:
-    """The places of the tensors that share memory with no input and no earlier result."""
-    seen, places = set(memories_of(inputs)), []
-    for place, memory in enumerate(memories_of(results)):
-        if memory not in seen and isinstance(results[place], torch.Tensor):
-            places.append(place)
-        seen.add(memory)
-    return places
+def novelty(results: Sequence[Any], inputs: Sequence[Any]) -> Novelty:
+    def firsts(keys: list[int]) -> frozenset[int]:
+        earliest = {key: place for place, key in reversed(list(enumerate(keys, -len(inputs))))}
+        places = (place for place in earliest.values() if place >= 0)
+        return frozenset(place for place in places if isinstance(results[place], torch.Tensor))
+
+    values = [*inputs, *results]
+    return Novelty(firsts(memories_of(values)), firsts(list(map(id, values))))
 
 
 def may_refuse_data(module: Any) -> bool:
