@@ -20,7 +20,7 @@ def why_one_node_would_show(facts: Gradients, outlook: Outlook, inputs: Sequence
     if whole.is_idle:
         return ""
     if whole.twice:
-        return "its gradient is differentiated again, which `torch.compile` does not support"
+        return "the cell uses `create_graph`, and a compiled graph has no second derivative"
     uses = {name: outlook.use_of({name}, returned=False) for name in named}
     rest = outlook.use_of(others, returned=True)
     own = {output: uses.get(output.name, rest) for output in facts.outputs}
@@ -28,7 +28,7 @@ def why_one_node_would_show(facts: Gradients, outlook: Outlook, inputs: Sequence
     if len(live) > 1 and any(output.is_inner and own[output].observed for output in live):
         return "the gradient at an inner result is read, and a compiled backward passes it by"
     if whole.again and (len(live) > 1 or whole.selective or not facts.saves_tensors):
-        return "two backward passes go through it, and the first would free all of a compiled graph"
+        return "two backward passes may go through it, and the first would free a whole graph"
     watched = _with_hooks(inputs) | (facts.computed_inputs if whole.among_others else 0)
     if len({each.reaches & watched for each in live}) > 1:
         return "a compiled backward from one of its results would also run that of the others"
@@ -40,7 +40,7 @@ def why_one_node_would_show(facts: Gradients, outlook: Outlook, inputs: Sequence
     )
     if changes_input or changes_result:
         return (
-            "a tensor is changed in place before the backward pass, and a compiled graph saves "
+            "a tensor may be changed in place before the backward pass, and a compiled graph saves "
             "other tensors than eager mode does"
         )
     return ""
