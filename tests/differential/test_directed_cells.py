@@ -268,6 +268,7 @@ ALIASES = {
     """,
     "equal results stay apart": "y = w.sin()\nz = w.sin()\ns = y + z\nwith torch.no_grad(): y += 1",
     "a view of the same shape": "y = x.sin()\nv = y.view(4, 4)\nz = v * 2\nv.unsqueeze_(0)",
+    "a copy of what is then changed": "y = x / 1.0\nx[1] = w.sum()",
     "a sum that starts at zero": """
         total = loss = 0
         for v in (x, x * 2):

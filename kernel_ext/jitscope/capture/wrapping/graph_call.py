@@ -22,6 +22,8 @@ class CurrentCall(threading.local):
     depth = 0
     outlook: Outlook | None = None
     compile_error: Exception | None = None
+    writes_inputs = False
+    """Of the graph that is being compiled."""
     drawn: RandomState | None = None
     """After the lazy modules that this compile has initialised."""
 
@@ -55,6 +57,7 @@ class GraphCall:
 
     def compile(self, backend: Callable[[], Graph]) -> None:
         __tracebackhide__ = True
+        self._current.writes_inputs = bool(self._written)
         try:
             self._compiled = compiled = backend()
         except Exception as error:
@@ -63,6 +66,8 @@ class GraphCall:
                 raise
             outlook.ran_uncompiled(f"{_OVERLAP}, in a way that AOTAutograd does not support")
             compiled = self._module
+        finally:
+            self._current.writes_inputs = False
         if compiled is self._module or getattr(compiled, "__self__", None) is self._module:
             self._compiled, self._gradients = self._eager, None  # Autograd stays as it is.
         elif self._takes_subclass:

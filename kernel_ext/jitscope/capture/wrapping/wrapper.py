@@ -46,6 +46,7 @@ class Wrapper:
         from torch._dynamo.variables import builder, nn_module
         from torch._functorch._aot_autograd import graph_compile
         from torch._inductor import compile_fx
+        from torch._inductor.fx_passes import joint_graph
 
         self._hooks = hooks
         hooks.on_close(forget_verdicts)
@@ -55,6 +56,7 @@ class Wrapper:
         hooks.replace(builder, "is_int_specialization_case", self._is_constant)
         hooks.replace(nn_module, "initialize_lazy_module", self._initialise)
         hooks.replace(graph_compile, "collect_bw_donated_buffer_idxs", self._donated_buffers)
+        hooks.replace(joint_graph, "remove_no_ops", self._remove_no_ops)
         hooks.replace(compile_fx, "_compile_fx_inner", self._generate_code)
         hooks.replace(InstructionTranslatorBase, "load_builtin", _load_new_global)
 
@@ -175,6 +177,11 @@ class Wrapper:
         outlook = self._current.outlook
         is_counter = outlook and getattr(source, "global_name", None) in outlook.counters
         return not is_counter and original(value, source)
+
+    def _remove_no_ops(self, original: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+        """It makes `x / 1` into `x`. Once the graph has changed `x`, that is too late to copy."""
+        if not self._current.writes_inputs:
+            original(*args, **kwargs)
 
     def _donated_buffers(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         """A backward that reuses the saved tensors' memory refuses `retain_graph=True`."""
