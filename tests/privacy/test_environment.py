@@ -3,12 +3,15 @@
 import os
 import re
 import runpy
+import sys
 
 import pytest
 import torch
 from torch import nn
 
 import jitscope
+from jitscope.report.frames import Frame, Guard
+from jitscope.report.hiding.environment import without_environment
 from jitscope.report.storage import encode
 from privacy.planted import found_in, outputs_of
 
@@ -193,3 +196,10 @@ def test_the_password_of_a_url_is_hidden_though_no_source_names_the_variable(mon
     report = jitscope.capture(backend="eager").explore(step, torch.ones(2), password)
     assert any(guard.subject == "word" for guard in guards_of(report))
     assert not [found for each in outputs_of(report, tmp_path) for found in found_in(each)]
+
+
+def test_a_folder_that_leads_to_python_stays_in_the_paths_of_modules(monkeypatch):
+    monkeypatch.setenv("OLDPWD", sys.prefix)
+    guard = Guard(1, "ID_MATCH", f"type=<module 'a' from '{sys.prefix}/lib/a.py'>")
+    report = jitscope.Report(1, "2.11", frames=(Frame(2, "f", "compiled", guards=(guard,)),))
+    assert guards_of(without_environment(report)) == [guard]

@@ -6,6 +6,7 @@ up by chance, the more widely it is looked for: everywhere, only between quotes,
 
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -120,7 +121,8 @@ class _Hider:
             return
         self._whole_strings[value] = label
         if not is_secret and _is_path(value):
-            self._in_strings[value] = label
+            if is_named or not _leads_to_modules(value):
+                self._in_strings[value] = label
         elif is_long and (is_secret or not _WORDS.fullmatch(value)):
             self._rare.add(value, label)
             self._anywhere[value] = label  # With any signs at its ends.
@@ -187,6 +189,12 @@ def _is_path(value: str) -> bool:
     first = value.partition(os.pathsep)[0]
     # `Path.exists` raises for a name that is too long.
     return first.startswith((os.sep, "~/")) and os.path.exists(os.path.expanduser(first))  # noqa: PTH110, PTH111
+
+
+def _leads_to_modules(folder: str) -> bool:
+    """As the working folder often does. Torch quotes the paths of modules, in guards too."""
+    start = str(Path(folder).expanduser())
+    return any(path.startswith(start) for path in (sys.prefix, *sys.path))
 
 
 def _any_of(values: Iterable[str]) -> re.Pattern[str]:
