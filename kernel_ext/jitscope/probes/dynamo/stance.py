@@ -24,6 +24,7 @@ Entered = tuple[str, CodeType]
 
 _GRAPH_CALL = "do not trace Dynamo-compiled graph"
 """The reason that torch gives `disable` when it wraps a backend's result."""
+_MODULE_CALLS = frozenset(("__call__", "_wrapped_call_impl", "_call_impl"))
 
 
 class Detour(Protocol):
@@ -74,11 +75,19 @@ class Stance:
                 asker = asker.f_back
             if callback is not None:
                 return self._entering(asker, original(callback))
-            if asker.f_back and id(asker.f_back.f_code) in self._rewritten:
-                self._leaving(asker, asker.f_back.f_code)
+            caller = asker.f_back
+            while (
+                caller and caller.f_code.co_name in _MODULE_CALLS and not self._is_dynamos(caller)
+            ):
+                caller = caller.f_back  # A backend may return a module.
+            if caller and id(caller.f_code) in self._rewritten:
+                self._leaving(asker, caller.f_code)
             return original(callback)
 
         return asked
+
+    def _is_dynamos(self, frame: FrameType) -> bool:
+        return id(frame.f_code) in self._rewritten
 
     def _entering(self, asker: FrameType, callback: Any) -> Any:
         entered, detour = None, self.thread.detour
