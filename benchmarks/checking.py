@@ -1,11 +1,12 @@
 """What `--check` costs, and what it says of healthy training steps."""
 
 import argparse
-import resource
+import math
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -15,6 +16,7 @@ import transformers
 
 import jitscope
 from jitscope.replay.locating.search import Search
+from jitscope.replay.numbers import calls
 
 VOCABULARY = 512
 STEPS = 3
@@ -26,7 +28,9 @@ MEMORY_CASES = {
 }
 
 
-def model_and_loss(name: str, dtype: torch.dtype) -> tuple[torch.nn.Module, Callable[..., Any]]:
+def model_and_loss(
+    name: str, dtype: torch.dtype, width: int = 64
+) -> tuple[torch.nn.Module, Callable[..., Any]]:
     torch.manual_seed(0)
     if name == "resnet18":
 
@@ -41,11 +45,11 @@ def model_and_loss(name: str, dtype: torch.dtype) -> tuple[torch.nn.Module, Call
         config = transformers.LlamaConfig(num_hidden_layers=2, **sizes, **shared)
         model = transformers.LlamaForCausalLM(config)
     else:
-        config = transformers.GPT2Config(n_layer=2, n_embd=64, n_head=4, **shared)
+        config = transformers.GPT2Config(n_layer=2, n_embd=width, n_head=4, **shared)
         model = transformers.GPT2LMHeadModel(config)
 
     def predicted(model: Any) -> Any:
-        tokens = torch.randint(VOCABULARY, (2, 32))
+        tokens = torch.randint(VOCABULARY, (width // 32, width // 2))
         return model(input_ids=tokens, labels=tokens).loss
 
     return model.to(dtype), predicted
@@ -68,15 +72,16 @@ def healthy(names: list[str]) -> None:
                     print(f"{name}, {dtype}: [{finding.severity}] {finding.text}", flush=True)
 
 
-def per_call() -> None:
+def per_call(width: int) -> None:
     """Once it is compiled, so that the difference is the check's alone."""
-    model, loss_of = model_and_loss("gpt2", torch.float32)
+    model, loss_of = model_and_loss("gpt2", torch.float32, width)
+    torch.compiler.reset()
     compiled = torch.compile(model.eval())
     for trains in (False, True):
 
         def seconds(function: Any, trains: bool = trains) -> float:
             times = []
-            for _ in range(12):
+            for _ in range(21):
                 started = time.perf_counter()
                 with torch.set_grad_enabled(trains):
                     loss = loss_of(function)
@@ -87,10 +92,13 @@ def per_call() -> None:
             return sorted(times)[len(times) // 2]
 
         eager, plain = seconds(model), seconds(compiled)
-        with jitscope.capture(check=True):
+        with mock.patch.object(calls, "EVERY_CALL_SECONDS", math.inf), jitscope.capture(check=True):
             checked = seconds(compiled)
         figures = f"eager {eager:.4f} s, compiled {plain:.4f} s, checked {checked:.4f} s"
-        print(f"a call of GPT-2{' with its backward' * trains}: {figures}", flush=True)
+        print(
+            f"a call of GPT-2 of width {width}{' with its backward' * trains}: {figures}",
+            flush=True,
+        )
 
 
 def memory(case: str, checks: bool) -> None:
@@ -98,7 +106,8 @@ def memory(case: str, checks: bool) -> None:
     with jitscope.capture(check=checks):
         for _ in range(3):
             function(x)
-    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)
+    status = Path("/proc/self/status").read_text()  # `getrusage` would count the parent's peak.
+    print(int(status.partition("VmHWM:")[2].split()[0]) // 1024)
 
 
 def extra_memory() -> None:
@@ -139,7 +148,8 @@ def main() -> None:
     if sys.argv[1:2] == ["memory"]:
         return memory(sys.argv[2], bool(sys.argv[3]))
     parts: dict[str, Callable[[], None]] = {
-        "calls": per_call,
+        "calls": lambda: per_call(64),
+        "larger_calls": lambda: per_call(384),
         "bytes": extra_memory,
         "locating": locating,
         **{name: lambda name=name: healthy([name]) for name in ("gpt2", "llama", "resnet18")},

@@ -295,3 +295,29 @@ def test_the_report_holds_no_element_of_a_tensor(tmp_path):
     report.save(tmp_path / "report.json")
     text = (tmp_path / "report.json").read_text()
     assert not any(str(each)[:8] in text for each in x.tolist())
+
+
+def in_two_graphs(v, w):
+    early = v.sin()
+    torch._dynamo.graph_break()
+    return (early @ w).neg()
+
+
+@pytest.mark.parametrize("wrong_call", [None, 1, 2])
+def test_each_graph_has_its_own_values_and_verdict(wrong_call):
+    def second_is_wrong(graph, inputs):
+        return wrong_when_negative(graph, inputs) if len(inputs) == 2 else graph
+
+    v = torch.rand(3, 3, requires_grad=True)
+    with jitscope.capture(check=True) as run:
+        compiled = torch.compile(in_two_graphs, backend=second_is_wrong)
+        for call in (1, 2):
+            compiled(v, torch.full((3, 3), -1.0 if call == wrong_call else 1.0))
+    first, second = run.report.checks
+    assert (first.verdict, second.verdict) == ("close", "differs" if wrong_call else "close")
+    for check, source in ((first, "v"), (second, "early")):
+        (graph,) = [each for each in run.report.graphs if each.frame == check.frame]
+        result = graph.nodes[-2].name
+        compared = {(each.kind, each.name) for each in check.differences}
+        assert compared == {("output", result), ("gradient", source)}
+        assert all(each.close for each in check.differences) == (check.verdict == "close")

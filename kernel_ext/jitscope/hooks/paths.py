@@ -22,6 +22,7 @@ def is_ours(filename: str) -> bool:
     return filename == CALLER_FILE or filename.startswith(_PACKAGE_FOLDER)
 
 
+@functools.lru_cache(maxsize=4096)
 def kind_of_path(filename: str) -> FileKind:
     path = Path(filename)
     if path.is_relative_to(_torch_folder()):

@@ -34,5 +34,7 @@ class CheckProbe(Probe):
 
     def finish(self) -> None:
         sampler, self._sampler = self._sampler, None
-        for tally in sampler.tallies() if sampler else ():
-            self.recorder.report.add(tally.record, *tally.checks())
+        if sampler:
+            tallies = sampler.tallies()
+            self.recorder.report.add(*(each.record for each in tallies))
+            self.recorder.report.add(*sampler.graph_checks.checks(tallies))

@@ -52,6 +52,16 @@ class GraphCopy:
             n if n and names.count(n) == 1 else f"input {p}" for p, n in enumerate(names)
         ]
 
+    @classmethod
+    def if_possible(
+        cls, recorder: Recorder, build: Build, arguments: Sequence[Any]
+    ) -> "GraphCopy | None":
+        try:
+            return None if build.graph.obstacle else cls(recorder, build, arguments)
+        except (RuntimeError, TypeError, NotImplementedError):
+            build.graph.obstacle = "its tensors cannot be copied"
+            return None
+
     def eager(self, mode: Mode = None) -> Outcome:
         return self.through(self.build.traced, mode)
 
@@ -165,8 +175,8 @@ class Replay:
     def graph_runs(self, rewritten: CodeType, arguments: tuple[Any, ...]) -> None:
         self.codes.append(rewritten)
         build = build_of(self._recorder, rewritten) if self._copies else None
-        if build and not build.graph.obstacle and len(self.graphs) < MOST_GRAPH_COPIES:
-            self.graphs.append(GraphCopy(self._recorder, build, arguments))
+        if build and len(self.graphs) < MOST_GRAPH_COPIES:
+            self.graphs += filter(None, [GraphCopy.if_possible(self._recorder, build, arguments)])
 
 
 class FunctionCopy:

@@ -102,9 +102,10 @@ class Difference(Record):
 
 
 class Check(Record):
-    """One graph's values against eager's, in the calls that ran it. `CallCheck` has the details.
+    """One graph's values against eager's. `CallCheck` has the calls that ran it.
 
-    A `random` graph could not be given eager mode's random numbers, and so was not compared.
+    A `random` graph could not be given eager mode's random numbers, and so was not compared. Where
+    only a whole call shows a difference, as with a wrong trace, the `differences` are the call's.
     """
 
     frame: FrameId

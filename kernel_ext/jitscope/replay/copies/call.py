@@ -92,6 +92,7 @@ class CallCopy:
             return outcome.mapped(torch.Tensor.detach)
 
     def _collector(self) -> Collector:
+        self.state.notice_filled()
         return Collector(self.state, torch.bfloat16 if self.has_sixteen_bits else torch.float32)
 
     def _note(self, outcome: Outcome) -> None:

@@ -27,7 +27,7 @@ class Collector:
 
     def __init__(self, state: State, float_type: Any) -> None:
         self._state, self._float_type = state, float_type
-        self._changing = {id(slot.owner) for slot in state.slots}
+        self._changing = state.containers
 
     def outcome(
         self, result: object, began: Iterable[tuple[Slot, Contents]], now: Callable[[Kept], Any]

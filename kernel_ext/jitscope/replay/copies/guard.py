@@ -4,7 +4,6 @@ It sees each function as it is entered. That is also when the globals of the use
 """
 
 import builtins
-import functools
 import sys
 import threading
 from types import CodeType, FrameType, FunctionType, ModuleType
@@ -106,6 +105,5 @@ class Guard:
             self._stop_for(str(obstacle))
 
 
-@functools.lru_cache(maxsize=1024)
 def _is_users(filename: str) -> bool:
     return kind_of_path(filename) == "user" and not is_ours(filename)

@@ -1,5 +1,6 @@
 """Puts a call's earlier state in place for one run, with twins for its tensors, and back again."""
 
+import collections
 import copy
 import functools
 import types
@@ -15,8 +16,10 @@ from jitscope.replay.copies.slots import Contents, Slot
 from jitscope.replay.copies.tensors import CannotCopy, Tensors, Twins
 
 ATOMS = frozenset((int, float, complex, bool, str, bytes, type(None), range, torch.dtype))
+PLAIN_CONTAINERS = frozenset((dict, list, set, collections.OrderedDict))
 HEAP_TYPE = 1 << 9
 """CPython's flag for a class that is written in Python."""
+_OWN_TWINS = (ATOMS - {int}) | PLAIN_CONTAINERS
 
 
 class Run:
@@ -29,11 +32,15 @@ class Run:
 
     def install(self, known: list[Slot]) -> None:
         for slot in known[len(self._outside) :]:
-            keys, values = slot.kept
             self._outside.append((slot, slot.read()))
-            contents = [*map(self.twin, keys)], [*map(self.twin, values)]
+            contents = self._twins_of(slot.kept[0]), self._twins_of(slot.kept[1])
             self.installed.append((slot, contents))
             slot.write(contents)
+
+    def adopt(self, slot: Slot) -> None:
+        """One that this run has filled."""
+        self._outside.append((slot, slot.kept))
+        self.installed.append((slot, slot.kept))
 
     def put_back(self) -> None:
         for slot, contents in reversed(self._outside):
@@ -47,6 +54,9 @@ class Run:
         if id(value) not in self._made:
             self._made[id(value)] = self._make(value)
         return self._made[id(value)]
+
+    def _twins_of(self, values: list[Any]) -> list[Any]:
+        return [each if type(each) in _OWN_TWINS else self.twin(each) for each in values]
 
     def _make(self, value: Any) -> Any:
         if kept := self._tensors.kept.get(id(value)):

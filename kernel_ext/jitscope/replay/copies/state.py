@@ -14,7 +14,7 @@ import sys
 import threading
 import types
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy
@@ -25,7 +25,7 @@ from jitscope.hooks.paths import is_ours, kind_of_path
 from jitscope.hooks.peek import is_a
 from jitscope.overrides.sigint import Held
 from jitscope.replay.copies import slots
-from jitscope.replay.copies.run import ATOMS, HEAP_TYPE, Run, copy_of
+from jitscope.replay.copies.run import ATOMS, HEAP_TYPE, PLAIN_CONTAINERS, Run, copy_of
 from jitscope.replay.copies.slots import Slot
 from jitscope.replay.copies.tensors import CannotCopy, Tensors, Twins, unobserved
 
@@ -42,6 +42,8 @@ _MACHINERY = (
 """Their objects are no state of the user's, and lead to everything else."""
 _FUNCTION_FIELDS = [vars(types.FunctionType)[name] for name in ("__defaults__", "__kwdefaults__")]
 _CELL_FIELD = vars(types.CellType)["cell_contents"]
+
+_Visitor = Callable[["State", Any, str], None]
 
 
 class State:
@@ -61,6 +63,24 @@ class State:
         self._words: set[str] = set()
         self._pending: collections.deque[tuple[Any, str]] = collections.deque()
         self._run: Run | None = None
+        self._visitors: dict[int, _Visitor] = {}
+        self._empty: list[Any] = []
+        """Most containers are a module's unused hook tables. Each gets a slot once it is filled."""
+        self._empty_paths: list[str] = []
+
+    @property
+    def containers(self) -> set[int]:
+        return {*(id(slot.owner) for slot in self.slots), *map(id, self._empty)}
+
+    def notice_filled(self) -> None:
+        if not any(self._empty):
+            return
+        for place in reversed([place for place, each in enumerate(self._empty) if each]):
+            slot = _slot_of(self._empty.pop(place), self._empty_paths.pop(place))
+            slot.kept = [], []
+            self.slots.append(slot)
+            if self._run:
+                self._run.adopt(slot)
 
     def add(self, roots: Mapping[str, Any]) -> None:
         """Breadth first, so that each thing gets its shortest name."""
@@ -89,6 +109,7 @@ class State:
 
     @contextlib.contextmanager
     def as_it_was(self, *, only_reads: bool = False) -> Iterator[Run]:
+        self.notice_filled()
         run = self._run = Run(self.tensors, self._by_value, Twins(only_reads=only_reads))
         try:
             with unobserved():
@@ -96,6 +117,7 @@ class State:
             yield run
         finally:
             with Held():
+                self.notice_filled()
                 self._run = None
                 run.put_back()
 
@@ -107,38 +129,66 @@ class State:
     def _add_slot(self, slot: Slot) -> None:
         self.slots.append(slot)
         for key, value in slots.pairs(slot.kept):
-            if type(value) not in ATOMS:
+            if type(value) not in ATOMS and id(value) not in self._seen:
                 self._pending.append((value, slot.name_of(key)))
             if type(key) not in ATOMS:
                 self._pending.append((key, slot.path))
 
     def _visit(self, value: Any, path: str) -> None:
-        if type(value) in ATOMS or id(value) in self._seen:
+        kind = type(value)
+        if kind in ATOMS or id(value) in self._seen:
             return
         self._seen[id(value)] = value
         if len(self._seen) > MAX_OBJECTS:
             raise CannotCopy(f"it can reach more than {MAX_OBJECTS:,} objects")
-        if is_a(value, torch.Tensor):
-            kept = self.tensors.keep(value, path)
-            hooks = (hook for table in kept.hooks.values() for hook in table)
-            self._pending += ((each, path) for each in (*hooks, *kept.attributes.values()))
-        elif is_a(value, _BY_VALUE):
-            self._keep_value(value, path)
-        elif is_a(value, types.ModuleType):
-            self._visit_namespace(vars(value), path)
-        elif is_a(value, type):
-            if _is_users_class(value):
-                self._add_slot(slots.ClassAttributes(value, value.__name__))
-                self._pending += ((base, path) for base in value.__bases__)
-        elif is_a(value, types.FunctionType):
-            self._visit_function(value, path)
-        elif is_a(value, functools._lru_cache_wrapper):
-            cached = user_code.python_function(vars(value).get("__wrapped__"))
-            if cached and user_code.is_users(cached):
-                raise CannotCopy(f"`{path}` has an `lru_cache`, which cannot be copied")
-        elif is_a(value, torch.nn.Module) or not _is_machinery(type(value)):
-            self._pending += _parts_of(value, path)
-            self._visit_object(value, path)
+        if id(kind) not in self._visitors:
+            self._visitors[id(kind)] = self._visitor_for(kind)
+        self._visitors[id(kind)](self, value, path)
+
+    @staticmethod
+    def _visitor_for(kind: type) -> _Visitor:
+        if kind in PLAIN_CONTAINERS:
+            return State._visit_container
+        by_base: tuple[tuple[Any, _Visitor], ...] = (
+            (torch.Tensor, State._visit_tensor),
+            (_BY_VALUE, State._keep_value),
+            (types.ModuleType, State._visit_namespace),
+            (type, State._visit_class),
+            (types.FunctionType, State._visit_function),
+            (functools._lru_cache_wrapper, State._visit_cache),
+        )
+        if visitor := next((each for bases, each in by_base if issubclass(kind, bases)), None):
+            return visitor
+        if _is_machinery(kind) and not issubclass(kind, torch.nn.Module):
+            return lambda *_: None
+        if _hides_state(kind):
+            return State._refuse
+        return functools.partial(State._visit_object, fields=_fields_of(kind))
+
+    def _visit_container(self, value: Any, path: str) -> None:
+        if value:
+            self._add_slot(_slot_of(value, path))
+        else:
+            self._empty.append(value)
+            self._empty_paths.append(path)
+
+    def _visit_tensor(self, tensor: Any, path: str) -> None:
+        kept = self.tensors.keep(tensor, path)
+        hooks = (hook for table in kept.hooks.values() for hook in table)
+        self._pending += ((each, path) for each in (*hooks, *kept.attributes.values()))
+
+    def _visit_class(self, kind: type, path: str) -> None:
+        if _is_users_class(kind):
+            self._add_slot(slots.ClassAttributes(kind, kind.__name__))
+            self._pending += ((base, path) for base in kind.__bases__)
+
+    def _visit_cache(self, wrapper: Any, path: str) -> None:
+        cached = user_code.python_function(vars(wrapper).get("__wrapped__"))
+        if cached and user_code.is_users(cached):
+            raise CannotCopy(f"`{path}` has an `lru_cache`, which cannot be copied")
+
+    def _refuse(self, value: Any, path: str) -> None:
+        raise CannotCopy(f"`{path}` is a `{type(value).__name__}`, whose state cannot be copied")
 
     def _keep_value(self, value: Any, path: str) -> None:
         if value is not torch.default_generator and value is not vars(random)["_inst"]:
@@ -146,7 +196,8 @@ class State:
                 self.tensors.keep_array(value, path)
             self._by_value[id(value)] = copy_of(value, path)
 
-    def _visit_namespace(self, namespace: dict[str, Any], path: str) -> None:
+    def _visit_namespace(self, module: types.ModuleType, path: str) -> None:
+        namespace = vars(module)
         file = namespace.get("__file__")
         if type(file) is str and kind_of_path(file) == "user" and not is_ours(file):
             self._namespaces.append((namespace, path))
@@ -168,23 +219,18 @@ class State:
             for descriptor in _FUNCTION_FIELDS:
                 self._add_slot(slots.Field(function, path, descriptor))
 
-    def _visit_object(self, value: Any, path: str) -> None:
-        kind = type(value)
-        if is_a(value, dict):
-            self._add_slot(slots.Items(value, path))
-        elif is_a(value, list | set | collections.deque):
-            self._add_slot(slots.Elements(value, path))
-        if kind in (dict, list, set, tuple, collections.OrderedDict):
-            return
-        if _hides_state(kind):
-            raise CannotCopy(f"`{path}` is a `{kind.__name__}`, whose state cannot be copied")
+    def _visit_object(self, value: Any, path: str, fields: list[Any]) -> None:
         if is_a(value, torch.nn.Module):
             self._note_module(value, path)
-        self._pending.append((kind, path))
+        else:
+            self._pending += _parts_of(value, path)
+        if is_a(value, (dict, list, set, collections.deque)):
+            self._add_slot(_slot_of(value, path))
+        self._pending.append((type(value), path))
         if (attributes := attributes_of(value)) is not None and id(attributes) not in self._seen:
             self._seen[id(attributes)] = attributes
             self._add_slot(slots.Items(attributes, path, are_attributes=True))
-        for descriptor in _fields_of(kind):
+        for descriptor in fields:
             self._add_slot(slots.Field(value, f"{path}.{descriptor.__name__}", descriptor))
 
     def _note_module(self, module: Any, path: str) -> None:
@@ -212,6 +258,10 @@ def attributes_of(value: Any) -> dict[str, Any] | None:
     except (AttributeError, TypeError):
         return None
     return found if is_a(found, dict) else None
+
+
+def _slot_of(container: Any, path: str) -> Slot:
+    return (slots.Items if is_a(container, dict) else slots.Elements)(container, path)
 
 
 def _parts_of(value: Any, path: str) -> list[tuple[Any, str]]:

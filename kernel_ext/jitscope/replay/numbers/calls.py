@@ -22,6 +22,7 @@ from jitscope.replay.copies.call import CallCopy, why_not_eagerly, why_not_here
 from jitscope.replay.copies.guard import NotFirst
 from jitscope.replay.copies.tensors import CannotCopy
 from jitscope.replay.kept_calls import UserCall, circumstances_of
+from jitscope.replay.numbers.graph_checks import GraphChecks
 from jitscope.replay.numbers.tally import Sample, Tally
 from jitscope.replay.subjects import MOST_GRAPH_COPIES, FunctionCopy, GraphCopy, Replay, build_of
 from jitscope.replay.trails import Site, site_among
@@ -78,6 +79,7 @@ class CallSampler:
         self._functions: dict[tuple[int, str], _Function] = {}
         self._waiting: list[_Entry] = []
         self._seconds = 0.0
+        self.graph_checks = GraphChecks(recorder)
         self._ends, self._open = CallEnds(hooks), _Open()
         stance = recorder.shared(Stance)
         stance.listen(hooks)
@@ -100,6 +102,8 @@ class CallSampler:
             self._recorder.announce("Checking the latest calls")
         while self._waiting:
             self._settle(*self._waiting.pop(0))
+        with self._hooks.contained():
+            self.graph_checks.wind_up(self.tallies())
 
     def _entering(self, wrapper: FrameType, entered: Entered, callback: Any) -> None:
         __tracebackhide__ = True
@@ -152,12 +156,11 @@ class CallSampler:
         if (call := self._open.call) is None or not self._ends.is_awaiting:
             return
         call.codes.append(rewritten)
-        build = build_of(self._recorder, rewritten) if call.why_graph else None
-        if build and not build.graph.obstacle and len(call.graphs) < MOST_GRAPH_COPIES:
-            try:
-                call.graphs.append(GraphCopy(self._recorder, build, arguments))
-            except (RuntimeError, TypeError, NotImplementedError):
-                build.graph.obstacle = "its tensors cannot be copied"
+        build = build_of(self._recorder, rewritten)
+        if build and not call.why_graph:
+            self.graph_checks.take(build, arguments)
+        elif build and len(call.graphs) < MOST_GRAPH_COPIES:
+            call.graphs += filter(None, [GraphCopy.if_possible(self._recorder, build, arguments)])
 
     def _ending(self, call: _Call, result: Any, error: BaseException | None) -> None:
         __tracebackhide__ = True
@@ -230,6 +233,7 @@ class CallSampler:
         return not (awaits or why_not_here())
 
     def _settle_waiting(self) -> None:
+        self.graph_checks.settle(lambda build: not (build.awaits_backward or why_not_here()))
         for entry in [each for each in self._waiting if self._can_settle(each[1])]:
             self._waiting.remove(entry)
             self._settle(*entry)

@@ -132,9 +132,10 @@ class Judge:
         return dict(_pairs(self.eager, other))
 
     def _tolerance(self, key: Key, expected: Any) -> tolerance.Tolerance:
-        return tolerance.strict(
-            expected, self._largest_gradient if key.kind == "gradient" else None
-        )
+        return tolerance.strict(expected, self._gradient_scale(key))
+
+    def _gradient_scale(self, key: Key) -> float | None:
+        return self._largest_gradient if key.kind == "gradient" else None
 
     @functools.cached_property
     def _largest_gradient(self) -> float:
@@ -146,7 +147,9 @@ class Judge:
             return Difference(key.name, key.kind, close=False, mismatch=mismatch)
         if expected.layout is torch.strided and is_equal(expected, actual):
             return Difference(key.name, key.kind, True, 0.0, 0.0, expected.numel())
-        gap = tolerance.gap(expected, actual, self._tolerance(key, expected))
+        gap = tolerance.gap(expected, actual, tolerance.ANY)
+        if not tolerance.is_plainly_within(gap, expected, self._gradient_scale(key)):
+            gap = tolerance.gap(expected, actual, self._tolerance(key, expected))
         absolute = tolerance.finite(gap.absolute)
         found = Difference(key.name, key.kind, not gap.beyond, absolute, gap.relative)
         is_whole = not tolerance.is_inexact(expected)

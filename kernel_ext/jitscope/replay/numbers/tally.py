@@ -18,7 +18,6 @@ from jitscope.replay.subjects import GraphCopy, Subject
 from jitscope.replay.trails import Site, location_of
 from jitscope.report.numbers import Alias, CallCheck, CallVerdict, Fault, Raised
 from jitscope.report.record import FrameId
-from jitscope.report.timing import Check
 from jitscope.sequences import unique
 
 RANDOM_CALLS = 4
@@ -71,12 +70,12 @@ class Tally:
         self.suspect: Suspect | None = None
         self.rounded: Sample | None = None
         """A call whose rounding in 16 bits `emulate_precision_casts` may change."""
+        self.wrong_frames: set[FrameId] = set()
         self._first_random: list[Sample] = []
         self._latest_random: collections.deque[Sample] = collections.deque(maxlen=RANDOM_CALLS - 1)
         self._recorder = recorder
         self._hunts = 0
         self._worst = -1.0
-        self._wrong_frames: set[FrameId] = set()
 
     def update(self, **fields: Any) -> None:
         self.record = replace(self.record, **fields)
@@ -143,7 +142,7 @@ class Tally:
             wrong=record.wrong + verdict.differs,
             why_graph=record.why_graph * (record.against == "graph"),
         )
-        self._wrong_frames.update(sample.frames if verdict.differs else ())
+        self.wrong_frames.update(sample.frames if verdict.differs else ())
         worst = (verdict.worst and verdict.worst.relative) or 0.0
         if self.suspect or (_RANKS.index(word), worst) <= (
             _RANKS.index(record.verdict),
@@ -172,20 +171,6 @@ class Tally:
             sample.real = None
             self.suspect = Suspect(sample, verdict, [], real.failure, is_own_compile)
         return verdict.differs
-
-    def checks(self) -> list[Check]:
-        """By graph. Where the fault was found, the other graphs of that call are in the clear."""
-        record = self.record
-        if record.verdict in ("unchecked", "random"):
-            return [Check(frame, "random") for frame in record.frames if record.verdict == "random"]
-        blamed = {record.fault.frame} if record.fault and record.fault.frame else self._wrong_frames
-        healthy = () if record.verdict == "differs" else record.differences
-        return [
-            Check(frame, "differs", record.differences)
-            if frame in blamed
-            else Check(frame, "close", healthy)
-            for frame in record.frames
-        ]
 
     def _raised(self, failure: Failure | None) -> Raised | None:
         if failure is None:

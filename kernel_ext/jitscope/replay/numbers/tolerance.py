@@ -23,6 +23,7 @@ class Tolerance(NamedTuple):
     absolute: float
 
 
+ANY = Tolerance(0.0, math.inf)
 _USUAL = {
     torch.float64: Tolerance(1e-7, 1e-7),
     torch.float32: Tolerance(1.3e-6, 1e-5),
@@ -87,6 +88,12 @@ def strict(tensor: Any, largest_gradient: float | None = None) -> Tolerance:
     return Tolerance(relative, floor)
 
 
+def is_plainly_within(found: Gap, tensor: Any, largest_gradient: float | None) -> bool:
+    """By a bound that `strict` is never below, and that takes no further look at the tensor."""
+    scale = max(min(1.0, found.magnitude or 1.0), (largest_gradient or 0.0) / 100)
+    return is_inexact(tensor) and found.absolute <= usual(tensor).absolute * scale
+
+
 def mismatch(expected: Any, actual: Any) -> str:
     if expected is None or actual is None:
         return f"only {'eager mode' if actual is None else 'the compiled call'} has it"
@@ -101,9 +108,10 @@ def gap(expected: Any, actual: Any, tolerance: Tolerance) -> Gap:
     beyond, absolute, largest = 0, 0.0, 0.0
     for want, got in _chunks(expected, actual):
         errors = _distances(want, got)
-        beyond += int(_is_beyond(want, got, errors, tolerance).sum())
-        absolute = max(absolute, float(errors.max()))
-        largest = max(largest, _largest(want))
+        worst = float(errors.max())
+        if worst > tolerance.absolute or not is_inexact(want):
+            beyond += int(_is_beyond(want, got, errors, tolerance).count_nonzero())
+        absolute, largest = max(absolute, worst), max(largest, _largest(want))
     return Gap(beyond, absolute, largest)
 
 
@@ -223,8 +231,11 @@ def _widened(tensor: Any) -> Any:
 def _distances(want: Any, got: Any) -> Any:
     if not is_inexact(want):
         return (want.double() - got.double()).abs()
+    errors = (want - got).abs()
+    if math.isfinite(errors.max()):
+        return errors
     agree = (want == got) | (want.isnan() & got.isnan())
-    return (want - got).abs().nan_to_num(math.inf, math.inf).masked_fill(agree, 0)
+    return errors.nan_to_num(math.inf, math.inf).masked_fill(agree, 0)
 
 
 def _is_beyond(want: Any, got: Any, errors: Any, tolerance: Tolerance) -> Any:
@@ -234,4 +245,6 @@ def _is_beyond(want: Any, got: Any, errors: Any, tolerance: Tolerance) -> Any:
 
 
 def _largest(chunk: Any) -> float:
-    return float(chunk.abs().nan_to_num(0, 0, 0).max())
+    sizes = chunk.abs()
+    largest = float(sizes.max())
+    return largest if math.isfinite(largest) else float(sizes.nan_to_num(0, 0, 0).max())
