@@ -2,11 +2,14 @@
 /** The SVG of a laid-out scene. */
 import { useRef } from "preact/hooks";
 import { titleOf, titleText } from "../code/names/titles";
+import { sum } from "../collections";
 import type { Node } from "../report/generated";
 import { nodeSeverities } from "../report/numbers";
-import { clipped, valuesText } from "../report/wording";
+import { clipped, shortTime, valuesText } from "../report/wording";
 import { selectItem } from "../state/selection";
+import type { Store } from "../state/store";
 import { type Origin, useStore } from "../state/store";
+import { tabsInFront } from "../tabs/navigation";
 import { classes } from "../ui/blocks";
 import { useElementCache } from "../ui/useElementCache";
 import { DETAIL_CHARACTER, type Layout, LINE_HEIGHT, type Rectangle } from "./dot";
@@ -117,6 +120,17 @@ interface BoxProps extends Pick<ShapesProps, "onPick" | "onOpen"> {
   litStubs: readonly Node[];
 }
 
+/** Its time, while a tab that has times is in front. */
+function heatOf(store: Store, { nodes }: Box) {
+  const tab = tabsInFront(store).find(({ nodeHeat }) => nodeHeat);
+  const graph = tab && store.index.value.graphOfNode.get(nodes[0] ?? -1);
+  const heat = graph && tab.nodeHeat?.(store, graph.id);
+  const seconds = heat ? sum(nodes, (id) => heat.seconds.get(id) ?? 0) : 0;
+  if (!heat || !seconds || seconds < heat.total / 200) return undefined;
+  const label = shortTime(seconds);
+  return { label, share: seconds / heat.total, width: 8 + 5.4 * label.length };
+}
+
 function BoxShape({ box, place, look, litStubs, onPick, onOpen }: BoxProps) {
   const store = useStore();
   const { node, fold, title, detail } = box;
@@ -126,6 +140,7 @@ function BoxShape({ box, place, look, litStubs, onPick, onOpen }: BoxProps) {
   const opens = fold || node?.subgraphs.length;
   const severities = nodeSeverities(store.index.value);
   const wrong = severities.size ? box.nodes.flatMap((id) => severities.get(id) ?? []) : [];
+  const heat = heatOf(store, box);
   const stop = (action: () => void) => (event: Event) => {
     event.stopPropagation();
     action();
@@ -151,6 +166,20 @@ function BoxShape({ box, place, look, litStubs, onPick, onOpen }: BoxProps) {
           rx={5}
           fill-opacity={0.06 + 0.16 * Math.max(...wrong)}
         />
+      )}
+      {heat && (
+        <g class="heat" transform={`translate(${width - 4} -7)`} data-heat={heat.label}>
+          <rect
+            x={-heat.width}
+            width={heat.width}
+            height={13}
+            rx={3}
+            style={`--heat:${heat.share}`}
+          />
+          <text x={-heat.width / 2} y={10}>
+            {heat.label}
+          </text>
+        </g>
       )}
       {shown.length > 0 && (
         <text class="detail" x={width / 2} y={baseline(-1) - 1.5}>

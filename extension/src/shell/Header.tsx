@@ -6,6 +6,7 @@ import { SaveMenu } from "../share/SaveMenu";
 import { useStore } from "../state/store";
 import { Chip } from "../ui/blocks";
 import { Dropdown, IconButton, Segmented } from "../ui/controls";
+import { SlowestKernel } from "./SlowestKernel";
 import type { Trail } from "./trail";
 
 const PHASES = [
@@ -49,9 +50,10 @@ function Counts({ report }: { report: Report }) {
           </span>
         );
       })}
+      <SlowestKernel />
       {(report.seconds > 0 || !report.partial) && (
         <span title={`Time spent compiling, with torch ${report.torch_version}`}>
-          <strong>{duration(report.seconds)}</strong>
+          <strong>{duration(report.seconds)}</strong> compiling
         </span>
       )}
     </p>

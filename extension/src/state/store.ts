@@ -273,12 +273,17 @@ export function useStore(): Store {
   return store;
 }
 
-/** Makes a hook for state that each explorer has once, and that outlives the views that use it. */
-export function perStore<T>(create: (store: Store) => T): () => T {
+/** Gives state that each explorer has once, and that outlives the views that use it. */
+export function ofStore<T>(create: (store: Store) => T): (store: Store) => T {
   const made = new WeakMap<Store, T>();
-  return () => {
-    const store = useStore();
+  return (store) => {
     if (!made.has(store)) made.set(store, create(store));
     return made.get(store) as T;
   };
+}
+
+/** The same as a hook. */
+export function perStore<T>(create: (store: Store) => T): () => T {
+  const stateOf = ofStore(create);
+  return () => stateOf(useStore());
 }

@@ -18,6 +18,12 @@ export interface SourceHeat {
   label: string;
 }
 
+/** Seconds by node, for one graph, and those of the whole call. */
+export interface NodeHeat {
+  seconds: ReadonlyMap<number, number>;
+  total: number;
+}
+
 /** A view that is not one of the panes. To add one, write one of these and list it in index.ts. */
 export interface Tab {
   title: string;
@@ -38,6 +44,7 @@ export interface Tab {
   /** Marks on the source while the tab is open. */
   sourceMarks?(store: Store): readonly SourceMark[];
   sourceHeat?(store: Store): readonly SourceHeat[];
+  nodeHeat?(store: Store, graph: number): NodeHeat;
 }
 
 /** A named layout. Every layout also has the source, the graph and the kernels. */

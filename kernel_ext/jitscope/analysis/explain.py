@@ -13,7 +13,6 @@ from jitscope.analysis import (
     recompile_advice,
     recompile_findings,
     run_findings,
-    time_findings,
 )
 from jitscope.analysis.breaks import findings as break_findings
 from jitscope.analysis.failures import failures
@@ -21,6 +20,7 @@ from jitscope.analysis.fallbacks import fallbacks
 from jitscope.analysis.guard_meanings import meaning
 from jitscope.analysis.refusals import with_explanations
 from jitscope.analysis.repetition import repetition
+from jitscope.analysis.speed import findings as time_findings
 from jitscope.analysis.vanished import find_vanished
 from jitscope.report.data import ReportData
 from jitscope.report.findings import Finding, Severity

@@ -11,6 +11,8 @@ from jitscope.report.frames import Call, Frame, ReusedFrame
 from jitscope.report.graphs import Value
 from jitscope.report.source import Location
 
+_UNITS = ("B", "KiB", "MiB", "GiB", "TiB")
+
 
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number} {noun if number == 1 else plural or noun + 's'}"
@@ -45,6 +47,16 @@ def short_time(seconds: float) -> str:
     unit, scale = ("s", 1.0) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
     rounded = float(f"{seconds * scale:.3g}")  # Shown as it is, a thousand would read 1e+03.
     return f"{rounded:g} {unit}"
+
+
+def short_size(size: float) -> str:
+    """To four digits."""
+    power = min((int(max(size, 1)).bit_length() - 1) // 10, len(_UNITS) - 1)
+    return f"{size / 1024**power:.4g} {_UNITS[power]}"
+
+
+def percent(share: float) -> str:
+    return f"{share:.0%}"
 
 
 def first_line(text: str) -> str:

@@ -138,6 +138,9 @@ def _without(report: ReportData, target: str) -> ReportData:
         overhead=(),
         profile=(),
         timings=(),
+        call_times=(),
+        untimed=(),
+        machines=(),
         checks=(),
         numbers=(),
     )

@@ -16,6 +16,7 @@ from jitscope.hooks.naming import in_user_terms
 from jitscope.hooks.peek import without_subclass
 from jitscope.overrides.wrapping.graph_call import GraphFunction, uncompiled
 from jitscope.overrides.wrapping.graph_facts import held_tensors
+from jitscope.replay.copies.tensors import set_aside
 from jitscope.replay.kept_calls import autocast_as
 from jitscope.replay.outcomes import Differentiator, gradient_weights, needs_gradient
 from jitscope.replay.side_effects import why_not_repeatable
@@ -82,7 +83,7 @@ class RecordedCall:
     def sandbox(self) -> Iterator[None]:
         """The modes that the graph was compiled under. What a run can change is put back."""
         with contextlib.ExitStack() as stack:
-            stack.enter_context(_set_aside(self._held))
+            stack.enter_context(set_aside(self._held))
             stack.enter_context(torch.random.fork_rng(devices=self.gpus))
             stack.enter_context(torch.inference_mode(self._inference))
             stack.enter_context(torch.set_grad_enabled(self.grad_enabled))
@@ -120,24 +121,6 @@ class RecordedCall:
     def synchronize(self) -> None:
         for device in self.gpus:
             torch.cuda.synchronize(device)
-
-
-@contextlib.contextmanager
-def _set_aside(tensors: Sequence[Any]) -> Iterator[None]:
-    """Keep the tensors' memory, gradients and version counters as they are now."""
-    originals = [(each, each.data, each.grad if each.is_leaf else None) for each in tensors]
-    versioned = tuple(each for each in tensors if not each.is_inference())
-    with torch.autograd._unsafe_preserve_version_counter(versioned):
-        try:
-            for tensor, _, gradient in originals:
-                if gradient is not None:
-                    tensor.grad = gradient.clone()
-            yield
-        finally:
-            for tensor, data, gradient in originals:
-                tensor.data = data
-                if tensor.is_leaf:
-                    tensor.grad = gradient
 
 
 class _Computed(torch.autograd.Function):  # type: ignore[misc]

@@ -37,7 +37,7 @@ def race(call: RecordedCall, *, backward: bool) -> tuple[Spread, Spread]:
     ):
         for graph, times in zip(graphs, samples, strict=True):
             times.append(_timed(call, graph, backward))
-    return _spread(samples[0]), _spread(samples[1])
+    return spread_of(samples[0]), spread_of(samples[1])
 
 
 def launch_times(
@@ -133,6 +133,6 @@ def _timed(call: RecordedCall, graph: GraphFunction, backward: bool) -> float:
     return time.perf_counter() - started
 
 
-def _spread(times: list[float]) -> Spread:
+def spread_of(times: list[float]) -> Spread:
     low, median, high = statistics.quantiles(times, n=4)
     return Spread(median, low, high, len(times))

@@ -149,6 +149,8 @@ class Replay:
     def __init__(self, recorder: Recorder, *, compiles: bool = False, copies: bool = False) -> None:
         self.codes: list[CodeType] = []
         self.graphs: list[GraphCopy] = []
+        self.refusals = 0
+        """Of frames that Dynamo would have compiled."""
         self._recorder, self._compiles, self._copies = recorder, compiles, copies
         self._thread = recorder.shared(Stance).thread
 
@@ -167,6 +169,7 @@ class Replay:
             return callback
 
         def refusing(*_: Any, **__: Any) -> Any:
+            self.refusals += 1
             return ConvertFrameReturn(apply_to_code=False)
 
         refusing._torchdynamo_orig_backend = innermost_backend(callback)  # type: ignore[attr-defined]
@@ -187,12 +190,17 @@ class FunctionCopy:
         self.codes: list[CodeType] = []
         """The rewritten code of each graph that the real call ran."""
         self._recorder, self._callback = recorder, callback
-        self._situation = recorder.shared(WrappedCompiler).situation
-        self.is_wrapped = bool(self._situation.depth)
+        self.situation = recorder.shared(WrappedCompiler).situation
+        self.is_wrapped = bool(self.situation.depth)
 
     def eager(self, mode: Mode = None) -> Outcome:
         with Replay(self._recorder):
             return self.copy.eager(mode)
+
+    def guard(self) -> None:
+        """Raises `CannotCopy` unless the call may run again."""
+        if not self.copy.is_guarded:
+            self.eager()
 
     def compiled(self) -> Outcome | None:
         """None if Dynamo's guards refuse the copies, as they do an optimizer's parameters."""
@@ -207,7 +215,7 @@ class FunctionCopy:
     def anew(self, lab: Recorder, backend: Any, *, dynamic: bool | None = None) -> Outcome:
         given = self.copy.call.circumstances
         varied = dataclasses.replace(given, backend=backend, dynamic=dynamic or given.dynamic)
-        with lab.shared(WrappedCompiler).as_in(self._situation._replace(is_isolated=True)):
+        with lab.shared(WrappedCompiler).as_in(self.situation._replace(is_isolated=True)):
             return self.copy.through(varied.compiled(self.copy.call.function))
 
     @property
@@ -216,7 +224,7 @@ class FunctionCopy:
 
     def _replayed(self, replay: Replay) -> Outcome | None:
         function = _under(replay.callback_for(self._callback), self.copy.call.function)
-        with replay, self._recorder.shared(WrappedCompiler).as_in(self._situation):
+        with replay, self._recorder.shared(WrappedCompiler).as_in(self.situation):
             outcome = self.copy.through(function, as_before=True)
         is_same = are_identical(replay.codes, self.codes)
         return outcome if is_same else None

@@ -1,7 +1,6 @@
-"""Runs each graph again once the user's code is done, for `--time`."""
+"""The probe behind `--time`: once the user's code is done, it times each call and each graph."""
 
 import math
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,13 +9,14 @@ from jitscope.overrides import cudagraphs
 from jitscope.probes import milestones
 from jitscope.probes.probe import Probe
 from jitscope.replay import stopwatch
+from jitscope.replay.call_watch import CallWatch
 from jitscope.replay.recorded_call import RecordedCall, TracedGraph, forget_timing_weights
+from jitscope.replay.speed import costs
+from jitscope.replay.speed.calls import CallTimer
+from jitscope.replay.speed.sampling import CallKeeper
 from jitscope.report.findings import Finding
-from jitscope.report.fusion import Schedule
-from jitscope.report.graphs import Graph
-from jitscope.report.kernels import Kernel, Wrapper
-from jitscope.report.record import FrameId, KernelId
-from jitscope.report.timing import KernelTime, Timing
+from jitscope.report.record import FrameId
+from jitscope.report.timing import Timing
 
 _NOT_BUILT = "`--time` has nothing to measure, because no kernel was built."
 _NO_CUDA_GRAPHS = (
@@ -38,7 +38,12 @@ class TimingProbe(Probe):
         from torch._dynamo.output_graph import OutputGraph
 
         self._replays: list[_Replay] = []
+        self._keeper = CallKeeper(self.recorder)
+        self._dynamic: set[FrameId] = set()
+        self._whole: set[FrameId] = set()
         if self.recorder.settings.time:
+            if self.recorder.settings.build:
+                self.recorder.shared(CallWatch).add(self._keeper, hooks)
             with hooks.due_when(milestones.GRAPH_COMPILED):
                 hooks.around(OutputGraph, "call_user_compiler", self._backend)
 
@@ -50,6 +55,10 @@ class TimingProbe(Probe):
             return
         graph = TracedGraph(module, examples)
         obstacle = graph.obstacle
+        if graph.is_dynamic:
+            self._dynamic.add(frame)
+        if not output.compile_subgraph_reason.graph_break:
+            self._whole.add(frame)
         try:
             with unset_fake_temporarily():
                 call = None if obstacle else RecordedCall(graph, examples)
@@ -69,9 +78,10 @@ class TimingProbe(Probe):
             report.add(Finding("time", "warning", _NOT_BUILT))
             return
         # What is timed is what the user ran, and checking may compile a backward that they did not.
-        trained = {
-            g.frame for g in report.items(Graph) if g.phase == "backward" and g.stage == "post_grad"
-        }
+        trained = costs.trained_frames(report)
+        timer = CallTimer(self.recorder, self._dynamic, self._whole)
+        for calls in self._keeper.take():
+            timer.time(calls)
         for replay in replays:
             try:
                 with replay.call.sandbox(), cudagraphs.bypassed(replay.call.devices) as met:
@@ -84,12 +94,19 @@ class TimingProbe(Probe):
                 self._warn(replay.frame, text[:400])
         forget_timing_weights()
 
+    def finish(self) -> None:
+        self._replays = []
+        self._keeper = CallKeeper(self.recorder)
+
     def _warn(self, frame: FrameId, text: str) -> None:
         self.recorder.report.add(Finding("time", "warning", text, item=frame))
 
     def _time(self, replay: _Replay, backward: bool) -> None:
         eager, compiled = stopwatch.race(replay.call, backward=backward)
-        cost = self._compile_seconds(replay.frame)
+        cost = costs.compile_seconds(self.recorder, replay.frame)
+        report, once = self.recorder.report, {replay.frame: 1}
+        launches = set().union(*costs.launches(report, once))
+        ran = stopwatch.launch_times(replay.call, launches, backward=backward)
         faster = compiled.high < eager.low
         timing = Timing(
             replay.frame,
@@ -98,36 +115,6 @@ class TimingProbe(Probe):
             backward,
             round(cost, 3),
             calls_to_repay=math.ceil(cost / (eager.median - compiled.median)) if faster else None,
-            kernels=self._kernel_times(replay, backward),
+            kernels=costs.kernel_times(report, once, ran),
         )
-        self.recorder.report.add(timing)
-
-    def _compile_seconds(self, frame: FrameId) -> float:
-        """Without our own overhead, which a plain `torch.compile` would not have to repay."""
-        marks = (m for m in self.recorder.clock.marks if m.activity == "frame" and m.item == frame)
-        return sum(mark.end - mark.start - mark.overhead for mark in marks)
-
-    def _kernel_times(self, replay: _Replay, backward: bool) -> tuple[KernelTime, ...]:
-        report = self.recorder.report
-        graphs = {graph.id for graph in report.items(Graph) if graph.frame == replay.frame}
-        wrappers = [
-            {line.text.strip(): line.kernel for line in wrapper.lines if line.kernel}
-            for wrapper in report.items(Wrapper)
-            if wrapper.graph in graphs
-        ]
-        ran = stopwatch.launch_times(replay.call, set().union(*wrappers), backward=backward)
-        seconds: dict[KernelId, float] = {}
-        for launches in wrappers if ran else ():
-            times = max(ran, key=lambda each: len(launches.keys() & each.keys()))
-            for text in launches.keys() & times.keys():
-                seconds[launches[text]] = seconds.get(launches[text], 0.0) + times[text]
-        moved: Counter[KernelId] = Counter()
-        for schedule in report.items(Schedule):
-            for group in schedule.groups:
-                if group.kernel is not None:
-                    moved[group.kernel] += group.bytes or 0
-        return tuple(
-            KernelTime(kernel.id, seconds[kernel.id], moved[kernel.id] or None, kernel.nodes)
-            for kernel in report.items(Kernel)
-            if kernel.id in seconds
-        )
+        report.add(timing)

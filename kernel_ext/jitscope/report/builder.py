@@ -21,6 +21,7 @@ from jitscope.report.numbers import CallCheck
 from jitscope.report.passes import Pass, Vanished
 from jitscope.report.shapes import SizeSymbol
 from jitscope.report.source import Region, SourceFile, Stack
+from jitscope.report.speed import CallTime, Machine, Untimed
 from jitscope.report.timing import Check, HotFunction, Interval, Overhead, Timing
 
 Generated = Stack | Graph | NodeSource | Kernel | Wrapper | Pass | Partition | Schedule
@@ -30,7 +31,7 @@ Item = (
     Generated
     | Finding | Gap | SourceFile | Region | Frame | ReusedFrame | EntryPoint | Break | Vanished
     | Target | Interval | Overhead | HotFunction | Timing | Check | SizeSymbol | BackendFailure
-    | Bypass | CallCheck
+    | Bypass | CallCheck | CallTime | Untimed | Machine
 )  # fmt: skip
 """The records that a report lists. Each has one list, so its type says where it goes."""
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 from jitscope.report.record import Record
 from jitscope.report.source import Location
+from jitscope.report.timing import Spread
 
 Subject = Literal["break", "frame", "guard", "node", "kernel"]
 
@@ -58,11 +59,20 @@ class Measure(Record):
     after: float | None
 
 
+class SpeedChange(Record):
+    """The time of one compiled call in both reports, and in words how they compare."""
+
+    name: str
+    before: Spread
+    after: Spread
+    verdict: str
+
+
 class Comparison(Record):
     """`before` and `after` name the sides. It is false when they compiled to the same thing.
 
-    Times vary from run to run, so `phases` never count as a change. `target` is the later side's,
-    if only one was compared. `caveat` says what the comparison cannot show.
+    Times vary from run to run, so `phases` and `speeds` never count as a change. `target` is the
+    later side's, if only one was compared. `caveat` says what the comparison cannot show.
     """
 
     before: str
@@ -73,6 +83,7 @@ class Comparison(Record):
     groups: tuple[ChangeGroup, ...] = ()
     target: str = ""
     caveat: str = ""
+    speeds: tuple[SpeedChange, ...] = ()
 
     def __bool__(self) -> bool:
         counts = [(each.before, each.after) for each in self.measures if each.unit == "count"]

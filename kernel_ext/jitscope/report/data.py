@@ -17,6 +17,7 @@ from jitscope.report.passes import Pass, Vanished
 from jitscope.report.record import NodeId, Record, StackId
 from jitscope.report.shapes import SizeSymbol
 from jitscope.report.source import Location, Region, SourceFile, Stack
+from jitscope.report.speed import CallTime, Machine, Untimed
 from jitscope.report.timing import Check, HotFunction, Interval, Overhead, Timing
 
 FORMAT_VERSION = 1
@@ -65,6 +66,9 @@ class ReportData(Record, dict=True, gc=True):
     failures: tuple[BackendFailure, ...] = ()
     bypasses: tuple[Bypass, ...] = ()
     numbers: tuple[CallCheck, ...] = ()
+    call_times: tuple[CallTime, ...] = ()
+    untimed: tuple[Untimed, ...] = ()
+    machines: tuple[Machine, ...] = ()
 
     def sources(self, item: Node | Kernel | CodeLine) -> tuple[Location, ...]:
         """The locations that `item` came from. Callers come before the functions inlined there."""

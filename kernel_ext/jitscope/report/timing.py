@@ -57,12 +57,18 @@ class Spread(Record):
 
 
 class KernelTime(Record):
-    """Median seconds per call of its graph. `bytes` is the scheduler's estimate of its traffic."""
+    """Median seconds per call, over all its launches. Its work is the scheduler's estimate.
+
+    The last two are its rates as shares of the machine's, in a timed call.
+    """
 
     kernel: KernelId
     seconds: float
     bytes: int | None = None
     nodes: tuple[NodeId, ...] = ()
+    flops: int | None = None
+    of_bandwidth: float | None = None
+    of_arithmetic: float | None = None
 
 
 class Timing(Record):

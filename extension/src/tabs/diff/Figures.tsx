@@ -1,5 +1,5 @@
-import type { Comparison, Measure } from "../../report/generated";
-import { bytes, duration, numeral } from "../../report/wording";
+import type { Comparison, Measure, SpeedChange } from "../../report/generated";
+import { bytes, duration, numeral, shortTime } from "../../report/wording";
 import { classes, Prose, Scroll } from "../../ui/blocks";
 
 // Twin of `figure` in analysis/compare/text.py, held to tests/twins/wording.json.
@@ -63,11 +63,44 @@ function FigureTable({ title, rows }: { title: string; rows: readonly Measure[] 
   );
 }
 
+function Speeds({ rows }: { rows: readonly SpeedChange[] }) {
+  return (
+    <table class="diff-figures">
+      <thead>
+        <tr>
+          <th scope="col">Compiled call</th>
+          <th scope="col">Before</th>
+          <th scope="col">After</th>
+        </tr>
+      </thead>
+      <tbody>
+        {rows.map(({ name, before, after, verdict }) => (
+          <tr>
+            <th scope="row">
+              <Prose text={name} />
+              <div class="muted">{verdict}</div>
+            </th>
+            {[before, after].map(({ median, low, high }) => (
+              <td>
+                {shortTime(median)}
+                <div class="muted">
+                  {shortTime(low)} to {shortTime(high)}
+                </div>
+              </td>
+            ))}
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}
+
 export function Figures({ comparison }: { comparison: Comparison }) {
-  const { before, after, measures, phases, caveat } = comparison;
+  const { before, after, measures, phases, speeds, caveat } = comparison;
   return (
     <Scroll>
       <div class="diff-summary">
+        {speeds.length > 0 && <Speeds rows={speeds} />}
         <FigureTable title="Totals" rows={measures} />
         {phases.length > 0 && <FigureTable title="Compile time" rows={phases} />}
         <div class="muted prose">

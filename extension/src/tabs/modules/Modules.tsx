@@ -2,7 +2,8 @@ import { batch, computed, signal } from "@preact/signals";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { clamp } from "../../collections";
 import { type Module, moduleTrees, OUTSIDE, withParents } from "../../report/modules";
-import { numeral, STAGES } from "../../report/wording";
+import { slowestKernel } from "../../report/speed";
+import { numeral, STAGES, shortTime } from "../../report/wording";
 import { type Selection, selectModule } from "../../state/selection";
 import { perStore, type Store, useStore } from "../../state/store";
 import { Absent } from "../../ui/Absent";
@@ -11,7 +12,7 @@ import type { Tab } from "../tab";
 import { ModuleDetails } from "./ModuleDetails";
 import { firstOpen, keyOf, type ModuleRow, moduleRows } from "./rows";
 import { commonModule, selectedModule, touchedModules } from "./touched";
-import { lastStage, workIn } from "./work";
+import { lastStage, type Work, workIn } from "./work";
 
 export const modulesTab: Tab = {
   title: "Modules",
@@ -127,6 +128,7 @@ function Tree() {
   if (index.report.kernels.length) {
     columns.push(countColumn("Kernels", 44, (module) => workOf(module)?.kernels(module)?.length));
   }
+  if (slowestKernel(index)) columns.push(timeColumn((module) => workOf(module)?.time(module)));
   if (index.report.breaks.length) {
     columns.push(countColumn("Breaks", 40, ({ breaks }) => breaks.length, "module-breaks"));
   }
@@ -192,6 +194,25 @@ function nameColumn(labelOf?: (frame: number | null) => string | undefined): Col
           {parent ? <code class="module-name">{name}</code> : <strong>{name}</strong>}
           {note && <span class="module-class"> {note}</span>}
         </>
+      );
+    },
+  };
+}
+
+function timeColumn(timeOf: Work["time"]): Column<ModuleRow> {
+  return {
+    title: "Time",
+    width: "62px",
+    numeric: true,
+    tooltip: () => "In its kernels. The operations of a fused kernel share its time equally.",
+    cell({ module }) {
+      const time = timeOf(module);
+      return (
+        time && (
+          <span class="heat" style={`--heat:${time.share}`}>
+            {shortTime(time.seconds)}
+          </span>
+        )
       );
     },
   };

@@ -10,6 +10,7 @@ import {
   withParents,
 } from "../../report/modules";
 import { isOperation } from "../../report/records";
+import { nodeSeconds, spentIn } from "../../report/speed";
 import { stageOrder } from "../../report/wording";
 
 export interface Scope {
@@ -23,6 +24,8 @@ export interface Scope {
 export interface Work {
   operations(module: Module): number | undefined;
   kernels(module: Module): readonly Kernel[] | undefined;
+  /** The time of its kernels, and that as a share of the call. */
+  time(module: Module): { seconds: number; share: number } | undefined;
 }
 
 function isIn(graph: Graph, { phase, target }: Omit<Scope, "stage">): boolean {
@@ -61,7 +64,19 @@ export function workIn(index: ReportIndex, { root, byPath }: ModuleTree, scope: 
   }
   const hasCode = kernels.size > 0 || index.report.wrappers.some(isOwn);
 
+  const spent = spentIn(index, root.frame, scope.phase);
+  const times = new Map<Module, number>();
+  for (const [id, seconds] of hasCode ? nodeSeconds(index, spent) : []) {
+    for (const module of around(index.get("Node", id)?.module ?? "")) {
+      times.set(module, (times.get(module) ?? 0) + seconds);
+    }
+  }
+
   return {
+    time(module) {
+      const seconds = times.get(module);
+      return seconds === undefined ? undefined : { seconds, share: seconds / spent.total };
+    },
     operations: (module) => (counted.length ? (operations.get(module) ?? 0) : undefined),
     kernels: (module) => (hasCode ? (kernels.get(module) ?? []) : undefined),
   };

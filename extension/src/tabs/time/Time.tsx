@@ -4,11 +4,12 @@ import { Segmented } from "../../ui/controls";
 import { useKept } from "../../ui/useKept";
 import type { Tab } from "../tab";
 import { Flame } from "./Flame";
-import { heatOf } from "./heat";
+import { heatsOf } from "./heat";
 import { Profile } from "./Profile";
+import { Roofline } from "./Roofline";
 import { RunTimes } from "./RunTimes";
 
-const VIEWS = { Running: RunTimes, Compiling: Flame, Profile };
+const VIEWS = { Running: RunTimes, Roofline, Compiling: Flame, Profile };
 type ViewName = keyof typeof VIEWS;
 
 export const timeTab: Tab = {
@@ -18,16 +19,18 @@ export const timeTab: Tab = {
   View: Time,
   needs: ["compile times", "timing", "the compiler's profile"],
   isEmpty: ({ index }) => {
-    const { timeline, timings, profile } = index.value.report;
-    return ![timeline, timings, profile].some(({ length }) => length);
+    const { timeline, timings, call_times, profile } = index.value.report;
+    return ![timeline, timings, call_times, profile].some(({ length }) => length);
   },
   explains: ["time"],
-  sourceHeat: (store) => heatOf(store.index.value),
+  sourceHeat: (store) => heatsOf(store).lines.value,
+  nodeHeat: (store, graph) => heatsOf(store).nodes(graph),
 };
 
-function available({ timings, profile }: Report): ViewName[] {
+function available({ timings, call_times, machines, profile }: Report): ViewName[] {
   const rows = {
-    Running: timings.length,
+    Running: timings.length + call_times.length,
+    Roofline: machines.length,
     Compiling: 1,
     Profile: profile.length,
   };

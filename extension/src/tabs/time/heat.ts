@@ -1,44 +1,57 @@
-/** Measured kernel times, laid on the source lines that the kernels came from. */
-import { sum, unique } from "../../collections";
-import type { KernelTime } from "../../report/generated";
+/** Measured times, laid on the source lines and the nodes that they belong to. */
+import { computed } from "@preact/signals";
+import { unique } from "../../collections";
+import type { Location } from "../../report/generated";
 import type { ReportIndex } from "../../report/lookup";
-import { lineKey } from "../../report/records";
-import { shortTime } from "../../report/wording";
-import type { SourceHeat } from "../tab";
+import { nodeSeconds, operationsOf, type Spent, secondsInGraph, spentIn } from "../../report/speed";
+import { counted, shortTime } from "../../report/wording";
+import { ofStore } from "../../state/store";
+import type { NodeHeat, SourceHeat } from "../tab";
 
-export function bandwidth({ bytes, seconds }: Pick<KernelTime, "bytes" | "seconds">): string {
-  return bytes && seconds > 0 ? `${Number((bytes / seconds / 1e9).toPrecision(2))} GB/s` : "";
-}
-
-const cache = new WeakMap<ReportIndex, SourceHeat[]>();
-
-/** A fused kernel's time cannot be split by line, so each of its lines gets all of it. */
-export function heatOf(index: ReportIndex): SourceHeat[] {
-  const known = cache.get(index);
-  if (known) return known;
-  const kernels = index.report.timings.flatMap((timing) => timing.kernels);
-  const total = sum(kernels, ({ seconds }) => seconds);
-  const lines = new Map<string, { file: string; line: number; seconds: number; bytes: number }>();
-  for (const kernel of kernels) {
-    const places = index.stacksOf(new Set(kernel.nodes)).flat();
-    for (const at of unique(places, lineKey)) {
-      const spent = lines.get(lineKey(at)) ?? {
-        file: at.file,
-        line: at.line,
-        seconds: 0,
-        bytes: 0,
-      };
-      spent.seconds += kernel.seconds;
-      spent.bytes += kernel.bytes ?? 0;
-      lines.set(lineKey(at), spent);
+/** Each moment goes to one line of the file: the innermost. So the lines add up to at most the call. */
+export function lineHeat(index: ReportIndex, spent: Spent, file: string): SourceHeat[] {
+  const lineOf = (stack: readonly Location[]) => stack.findLast((at) => at.file === file)?.line;
+  const linesOf = (node: number) => unique(index.stacksOf([node]).map(lineOf));
+  const lines = new Map<number | undefined, { seconds: number; others: Set<number | undefined> }>();
+  function add(line: number | undefined, seconds: number, fused: (number | undefined)[] = []) {
+    const known = lines.get(line) ?? { seconds: 0, others: new Set() };
+    known.seconds += seconds;
+    for (const other of fused) if (other !== line) known.others.add(other);
+    lines.set(line, known);
+  }
+  for (const kernel of spent.kernels) {
+    const placed = operationsOf(index, kernel).flatMap(({ id }) => linesOf(id));
+    const fused = unique(placed);
+    for (const [id, seconds] of nodeSeconds(index, { ...spent, kernels: [kernel] })) {
+      const own = linesOf(id);
+      for (const line of own) add(line, seconds / own.length, fused);
     }
   }
-  const heat = [...lines.values()].map((spent) => ({
-    file: spent.file,
-    line: spent.line,
-    share: spent.seconds / (total || 1),
-    label: [shortTime(spent.seconds), bandwidth(spent)].filter(Boolean).join(" · "),
-  }));
-  cache.set(index, heat);
-  return heat;
+  for (const { stack, seconds } of spent.python) add(lineOf(index.stack(stack)), seconds);
+  return [...lines].flatMap(([line, { seconds, others }]) => {
+    const share = seconds / spent.total;
+    const shared = others.size ? ` · shared with ${counted(others.size, "line")}` : "";
+    const label = `${others.size ? "≈" : ""}${shortTime(seconds)}${shared}`;
+    return line === undefined || share < FAINTEST ? [] : [{ file, line, share, label }];
+  });
 }
+
+/** Below this share of the call, a figure is clutter. */
+const FAINTEST = 0.001;
+
+export const heatsOf = ofStore((store) => {
+  const spent = computed(() => spentIn(store.index.value, store.frameId.value, store.phase.value));
+  const byGraph = computed(() => ({ of: spent.value, known: new Map<number, NodeHeat>() }));
+  return {
+    lines: computed(() => lineHeat(store.index.value, spent.value, store.file.value)),
+    nodes(graph: number): NodeHeat {
+      const { of, known } = byGraph.value;
+      const heat = known.get(graph) ?? {
+        total: of.total,
+        seconds: secondsInGraph(store.index.value, of, graph),
+      };
+      known.set(graph, heat);
+      return heat;
+    },
+  };
+});

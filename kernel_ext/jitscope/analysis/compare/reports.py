@@ -10,6 +10,7 @@ from jitscope.analysis.compare.kernels import kernel_changes
 from jitscope.analysis.compare.nodes import node_changes, pair_nodes
 from jitscope.analysis.compare.pairing import grouped
 from jitscope.analysis.compare.partial import known_figures, observed_changes, which_is_partial
+from jitscope.analysis.compare.speeds import speed_changes, speed_text
 from jitscope.analysis.wording import listed, sentence
 from jitscope.report.comparison import Change, ChangeGroup, Comparison
 from jitscope.report.data import ReportData
@@ -22,6 +23,8 @@ MAX_KEPT_CHANGES = 300
 """Of each group, in a report that is shown or saved."""
 MAX_KEPT_LINES = 1500
 """Of the kernels' code, in each group."""
+
+_SPEEDS_IN_GIST = 2
 
 
 def equally_redacted(before: ReportData, after: ReportData) -> tuple[ReportData, ReportData]:
@@ -57,14 +60,17 @@ def compare(
         for group in groups
         if group.changes
     ]
+    speeds = tuple(speed_changes(before, after))
+    gist = text.partial_gist(groups, partial) if partial else text.gist(figures, groups)
     return Comparison(
         *_titles(before, after, names, pairs),
-        text.partial_gist(groups, partial) if partial else text.gist(figures, groups),
+        "; ".join([*map(speed_text, speeds[:_SPEEDS_IN_GIST]), gist]),
         tuple(figures),
         () if before is after or partial else measures.phase_measures(before, after),
         tuple(groups),
         target=pairs[0][1] if len(pairs) == 1 else "",
         caveat=_caveat(before, after),
+        speeds=speeds,
     )
 
 

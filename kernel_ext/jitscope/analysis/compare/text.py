@@ -3,13 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from jitscope.analysis.wording import counted, listed, sentence, short_place
+from jitscope.analysis.wording import counted, listed, sentence, short_place, short_size
 from jitscope.report.comparison import Change, ChangeGroup, Comparison, Entry, Measure
 
 MAX_ROWS = 8
 _KERNEL_LINES = 2
 _WIDTH = 150
-_UNITS = ("B", "KiB", "MiB", "GiB", "TiB")
 
 
 def figure(measure: Measure, value: float | None) -> str:
@@ -20,8 +19,7 @@ def figure(measure: Measure, value: float | None) -> str:
         return f"{value:.2f} s"
     if measure.unit == "count":
         return f"{value:,.0f}"
-    power = min((int(max(value, 1)).bit_length() - 1) // 10, len(_UNITS) - 1)
-    return f"{value / 1024**power:.4g} {_UNITS[power]}"
+    return short_size(value)
 
 
 def gist(measures: Sequence[Measure], groups: Sequence[ChangeGroup]) -> str:

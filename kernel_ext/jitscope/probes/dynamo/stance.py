@@ -4,15 +4,18 @@ Torch asks for the stance on entering a compiled function and in every disabled 
 in a training step. So there is one patch for all listeners, and it does as little as it can.
 """
 
+import contextlib
+import inspect
 import sys
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import CodeType, FrameType
 from typing import Any, Protocol
 
 import torch
 
+from jitscope.hooks import compat
 from jitscope.hooks.naming import qualified_name
 from jitscope.hooks.patching import Hooks
 from jitscope.hooks.peek import attribute, is_a
@@ -64,6 +67,27 @@ class Stance:
             hooks.on_close(self._close)
             self._hooks = hooks
 
+    @contextlib.contextmanager
+    def lifted(self) -> Iterator[None]:
+        """For a timed replay: each function keeps its first callback, and nobody listens."""
+        from torch._dynamo import eval_frame
+
+        asked, setting = eval_frame._callback_from_stance, eval_frame._maybe_set_eval_frame
+        chosen: dict[int, Any] = {}
+
+        def remembered(callback: Any) -> Any:
+            if id(callback) not in chosen:
+                chosen[id(callback)] = asked(callback)
+            return chosen[id(callback)]
+
+        compat.set_frame_action(remembered.__code__, "SKIP")
+        try:
+            eval_frame._callback_from_stance = remembered
+            eval_frame._maybe_set_eval_frame = inspect.unwrap(setting)
+            yield
+        finally:
+            eval_frame._callback_from_stance, eval_frame._maybe_set_eval_frame = asked, setting
+
     def _close(self) -> None:
         self.on_entry = self.on_graph = self.choose_callback = None
         self.on_call = self.on_graph_call = None
@@ -110,8 +134,7 @@ class Stance:
 
     def _leaving(self, asker: FrameType, rewritten: CodeType) -> None:
         try:
-            is_graph = getattr(asker.f_locals.get("self"), "msg", None) == _GRAPH_CALL
-            if not is_graph or self._position.frame is not None:
+            if not is_graph_call(asker) or self._position.frame is not None:
                 return None
             if detour := self.thread.detour:
                 return detour.graph_runs(rewritten, asker.f_locals["args"])
@@ -125,6 +148,11 @@ class Stance:
     def _fault(self, fault: Exception) -> None:
         assert self._hooks
         self._hooks.on_fault(fault)
+
+
+def is_graph_call(frame: FrameType) -> bool:
+    is_disabled = frame.f_code.co_name == "_fn"
+    return is_disabled and getattr(frame.f_locals.get("self"), "msg", None) == _GRAPH_CALL
 
 
 def _name_and_code(function: Any) -> Entered:

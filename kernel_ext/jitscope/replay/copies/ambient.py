@@ -58,17 +58,17 @@ class Ambient:
     def as_it_was(self) -> Iterator[None]:
         outside = Ambient()
         try:
-            self._restore()
+            self.restore()
             yield
         finally:
-            outside._restore()
+            outside.restore()
 
     def draws_since(self) -> object:
         """A digest of the generators as they are now, or None if nothing has been drawn."""
         now = Ambient()._digest()
         return None if now == self._digest() else now
 
-    def _restore(self) -> None:
+    def restore(self) -> None:
         with unobserved():
             torch.set_rng_state(self._torch[0])
             torch.cuda.set_rng_state_all(self._torch[1:])

@@ -23,8 +23,9 @@ from jitscope.replay.copies.ambient import Ambient
 from jitscope.replay.copies.collecting import Collector
 from jitscope.replay.copies.guard import Guard
 from jitscope.replay.copies.run import Run
+from jitscope.replay.copies.stage import Stage
 from jitscope.replay.copies.state import State
-from jitscope.replay.copies.tensors import unobserved
+from jitscope.replay.copies.tensors import Twins, set_aside, unobserved
 from jitscope.replay.kept_calls import UserCall, autocast_as
 from jitscope.replay.outcomes import (
     Differentiator,
@@ -49,9 +50,9 @@ class CallCopy:
     ) -> None:
         self.call, self.state = call, State()
         self._ambient = Ambient()
-        self._is_sealed = self._is_guarded = False
+        self._is_sealed = self.is_guarded = False
         self._roots: list[Key] | None = None
-        self._writes = False
+        self._writes = self._draws = False
         shared = vars(torch.nn.modules.module)
         hooks = [table for name, table in shared.items() if name.startswith("_global_")]
         self.state.add({**_named_roots(call), "the function": call.function, "hooks": hooks})
@@ -63,6 +64,15 @@ class CallCopy:
         kept = self.state.tensors.kept.values()
         return bool(self.call.circumstances.autocast) or any(e.dtype in _SIXTEEN_BITS for e in kept)
 
+    @property
+    def has_backward(self) -> bool:
+        """After the first eager run."""
+        return bool(self._roots)
+
+    @property
+    def devices(self) -> set[Any]:
+        return {each.span.content.device for each in self.state.tensors.kept.values()}
+
     def seal(self) -> None:
         """Before the real call, unless `eager` has run."""
         with unobserved():
@@ -71,15 +81,32 @@ class CallCopy:
 
     def eager(self, mode: Mode = None) -> Outcome:
         """The first run is guarded, and raises `CannotCopy` if the call cannot be repeated."""
-        guard = None if self._is_guarded else Guard(self.state, is_late=self._is_sealed)
+        guard = None if self.is_guarded else Guard(self.state, is_late=self._is_sealed)
         with _stance("force_eager"), _no_finalizers():
             outcome = self._run(self.call.function, guard or mode)
-        self._is_guarded = True
+        self.is_guarded = True
         return outcome
 
     def through(self, function: Function, *, as_before: bool = False) -> Outcome:
         """`function` stands in for the user's. `as_before`, it does what the real call did."""
         return self._run(function, None, only_reads=as_before and not self._writes)
+
+    @contextlib.contextmanager
+    def staged(self, *, eagerly: bool) -> Iterator[Stage]:
+        """Once `eager` has run, for runs whose results are not looked at."""
+        pinned = self.state.tensors.pinned()
+        twins = Twins(only_reads=not self._writes, borrowed=pinned)
+        rewind = self._ambient.restore if self._draws else lambda: None
+        can_rewind = not (self._writes or self.state.has_values)
+        with (
+            self._surroundings(),
+            _no_finalizers(),
+            _stance("force_eager") if eagerly else contextlib.nullcontext(),
+            set_aside([each.original for each in pinned]),
+            self.state.as_it_was(twins) as run,
+            self.call.circumstances.restored(),
+        ):
+            yield Stage(self.call, self.state, run, rewind if can_rewind else None)
 
     def real(self, result: object, error: BaseException | None) -> Outcome:
         """What the real call has just done. The tensors are the user's own."""
@@ -98,9 +125,10 @@ class CallCopy:
     def _note(self, outcome: Outcome) -> None:
         self._writes |= any(key.kind != "output" for key in outcome.values)
         outcome.draws = self._ambient.draws_since()
+        self._draws |= bool(outcome.draws)
 
     def _run(self, function: Function, mode: Mode, *, only_reads: bool = False) -> Outcome:
-        with self._surroundings(), self.state.as_it_was(only_reads=only_reads) as run:
+        with self._surroundings(), self.state.as_it_was(Twins(only_reads=only_reads)) as run:
             outcome = self._forward(function, run, mode)
             if not outcome.failure:
                 self._differentiate(outcome, run, mode)
@@ -156,11 +184,10 @@ class CallCopy:
     @contextlib.contextmanager
     def _surroundings(self) -> Iterator[None]:
         modules = trails.running.modules
-        devices = {each.span.content.device for each in self.state.tensors.kept.values()}
         with (
             silenced(),
             self._ambient.as_it_was(),
-            cudagraphs.bypassed(devices),
+            cudagraphs.bypassed(self.devices),
             torch.inference_mode(False),
             torch.autograd.set_multithreading_enabled(False),
         ):

@@ -55,6 +55,10 @@ class Collector:
                 outcome.values[Key("gradient", f"{key.name}.grad")] = gradient
         return outcome
 
+    def results(self, result: object, began: Iterable[tuple[Slot, Contents]]) -> list[Any]:
+        found = (*self._within(result, "result", 0), *self._stored(began))
+        return [tensor for _, tensor, is_optional in found if not is_optional]
+
     def _inputs(self) -> dict[Key, Kept]:
         everything = self._state.tensors.kept.values()
         gradients = {each.gradient for each in everything}

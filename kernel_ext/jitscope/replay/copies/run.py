@@ -61,7 +61,8 @@ class Run:
     def _make(self, value: Any) -> Any:
         if kept := self._tensors.kept.get(id(value)):
             twin = self._made[id(value)] = self.twins.of(kept)
-            vars(twin).update({name: self.twin(each) for name, each in kept.attributes.items()})
+            if twin is not value:
+                vars(twin).update({name: self.twin(each) for name, each in kept.attributes.items()})
             return twin
         if id(value) in self._by_value:
             return copy_of(self._by_value[id(value)], "")

@@ -72,6 +72,11 @@ class State:
     def containers(self) -> set[int]:
         return {*(id(slot.owner) for slot in self.slots), *map(id, self._empty)}
 
+    @property
+    def has_values(self) -> bool:
+        """Whether it has arrays or generators, which a run may change unseen."""
+        return bool(self._by_value)
+
     def notice_filled(self) -> None:
         if not any(self._empty):
             return
@@ -108,9 +113,9 @@ class State:
         self.add({})
 
     @contextlib.contextmanager
-    def as_it_was(self, *, only_reads: bool = False) -> Iterator[Run]:
+    def as_it_was(self, twins: Twins) -> Iterator[Run]:
         self.notice_filled()
-        run = self._run = Run(self.tensors, self._by_value, Twins(only_reads=only_reads))
+        run = self._run = Run(self.tensors, self._by_value, twins)
         try:
             with unobserved():
                 run.install(self.slots)

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,6 +36,24 @@ def unobserved() -> Iterator[None]:
         torch.no_grad(),
     ):
         yield
+
+
+@contextlib.contextmanager
+def set_aside(tensors: Sequence[Any]) -> Iterator[None]:
+    """Keep the tensors' memory, gradients and version counters as they are now."""
+    originals = [(each, each.data, each.grad if each.is_leaf else None) for each in tensors]
+    versioned = tuple(each for each in tensors if not each.is_inference())
+    with torch.autograd._unsafe_preserve_version_counter(versioned):
+        try:
+            for tensor, _, gradient in originals:
+                if gradient is not None:
+                    tensor.grad = gradient.clone()
+            yield
+        finally:
+            for tensor, data, gradient in originals:
+                tensor.data = data
+                if tensor.is_leaf:
+                    tensor.grad = gradient
 
 
 @dataclass(eq=False)
@@ -101,6 +119,11 @@ class Tensors:
                 if tensor.grad is not None:
                     kept.gradient = self.keep(tensor.grad, f"{name}.grad")
         return self.kept[id(tensor)]
+
+    def pinned(self) -> list[Kept]:
+        """Those whose identity Dynamo's guards check, as an optimizer's."""
+        kinds = ((vars(e.original).get("_dynamo_static_input_type"), e) for e in self.kept.values())
+        return [each for kind, each in kinds if kind == "guarded" and each.is_leaf]
 
     def count(self, size: int) -> None:
         self.bytes += size
@@ -173,9 +196,13 @@ def reaches_a_history(roots: Iterable[Any]) -> bool:
 
 
 class Twins:
-    """The tensors of one run. Those that shared memory still do."""
+    """The tensors of one run. Those that shared memory still do.
 
-    def __init__(self, *, only_reads: bool = False) -> None:
+    Each of the `borrowed` is its own twin, with other memory. They must have been `set_aside`.
+    """
+
+    def __init__(self, *, only_reads: bool = False, borrowed: Iterable[Kept] = ()) -> None:
+        self._borrowed = set(borrowed)
         self.contents: dict[_Span, Any] = {}
         self.made: dict[Kept, Any] = {}
         self.leaves: dict[Kept, Any] = {}
@@ -192,6 +219,8 @@ class Twins:
         if span not in self.contents:
             is_shared = self._only_reads and span.sealed
             self.contents[span] = span.content if is_shared else _cloned(span.content)
+        if kept in self._borrowed:
+            return self._borrow(kept)
         with torch.inference_mode(kept.original.is_inference()):
             twin = kept.over(self.contents[span])
             if type(kept.original) is torch.nn.Parameter:
@@ -207,6 +236,14 @@ class Twins:
             for hook in hooks:
                 _HOOK_TABLES[table](twin, hook)
         return twin
+
+    def _borrow(self, kept: Kept) -> Any:
+        tensor = kept.original
+        tensor.data = kept.over(self.contents[kept.span])
+        tensor.grad = self.of(kept.gradient) if kept.gradient else None
+        if tensor.requires_grad:
+            self.leaves[kept] = tensor
+        return tensor
 
 
 class _Computed(torch.autograd.Function):  # type: ignore[misc]

@@ -2,8 +2,6 @@
 
 import collections
 import contextlib
-import functools
-import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -11,17 +9,15 @@ from types import CodeType, FrameType
 from typing import Any
 
 from jitscope.hooks.patching import Hooks
-from jitscope.overrides.wrapping.failures import Handled
 from jitscope.probes import running
-from jitscope.probes.dynamo.call_ends import CallEnds
 from jitscope.probes.dynamo.drafts import FrameLog
-from jitscope.probes.dynamo.stance import Entered, Stance
+from jitscope.probes.dynamo.stance import Entered
 from jitscope.probes.recorder import Recorder
 from jitscope.replay.builds import Builds
-from jitscope.replay.copies.call import CallCopy, why_not_eagerly, why_not_here
+from jitscope.replay.call_watch import CallWatch, KnownCodes, copy_of_call
+from jitscope.replay.copies.call import why_not_eagerly, why_not_here
 from jitscope.replay.copies.guard import NotFirst
 from jitscope.replay.copies.tensors import CannotCopy
-from jitscope.replay.kept_calls import UserCall, circumstances_of
 from jitscope.replay.numbers.graph_checks import GraphChecks
 from jitscope.replay.numbers.tally import Sample, Tally
 from jitscope.replay.subjects import MOST_GRAPH_COPIES, FunctionCopy, GraphCopy, Replay, build_of
@@ -40,7 +36,6 @@ LATEST_CALLS = 2
 _MOST_WAITING = 8
 _REFUSALS = 3
 _NO_GRAPH = "its graph was compiled before this run"
-_TORCHS_OWN = ("torch._higher_order_ops", "torch.nn.attention")
 
 _Entry = tuple[Tally, Sample]
 
@@ -51,7 +46,7 @@ class _Function:
     code: CodeType
     calls: int = 0
     refusals: list[str] = field(default_factory=list)
-    codes: dict[tuple[int, int], tuple[CodeType, dict[str, Any]]] = field(default_factory=dict)
+    codes: KnownCodes = field(default_factory=dict)
     signatures: set[object] = field(default_factory=set)
     latest: collections.deque[list[_Entry]] = field(
         default_factory=lambda: collections.deque(maxlen=LATEST_CALLS)
@@ -80,10 +75,7 @@ class CallSampler:
         self._waiting: list[_Entry] = []
         self._seconds = 0.0
         self.graph_checks = GraphChecks(recorder)
-        self._ends, self._open = CallEnds(hooks), _Open()
-        stance = recorder.shared(Stance)
-        stance.listen(hooks)
-        stance.on_call, stance.on_graph_call = self._entering, self._graph_runs
+        recorder.shared(CallWatch).add(self, hooks)
 
     def tallies(self) -> list[Tally]:
         for function in list(self._functions.values()):
@@ -105,24 +97,12 @@ class CallSampler:
         with self._hooks.contained():
             self.graph_checks.wind_up(self.tallies())
 
-    def _entering(self, wrapper: FrameType, entered: Entered, callback: Any) -> None:
-        __tracebackhide__ = True
-        variables = wrapper.f_locals
-        is_torchs = str(getattr(variables["fn"], "__module__", "")).startswith(_TORCHS_OWN)
-        if self._ends.is_awaiting or not callable(callback) or is_torchs:
-            return
-        try:
-            with self._counted():
-                call = self._begin(wrapper, entered, callback)
-                self._ends.wait_for(wrapper, functools.partial(self._ending, call))
-                self._open.call = call
-        except BaseException:  # An interrupt, at a point where torch would not undo its settings.
-            for cleanup in variables.get("cleanups", ()):
-                cleanup()
-            raise
+    def begin(self, wrapper: FrameType, entered: Entered, callback: Any) -> _Call:
+        with self._counted():
+            return self._begin(wrapper, entered, callback)
 
     def _begin(self, wrapper: FrameType, entered: Entered, callback: Any) -> _Call:
-        (name, code), variables = entered, wrapper.f_locals
+        name, code = entered
         function = self._functions.setdefault((id(code), name), _Function(name, code))
         self._settle_waiting()
         frames = len(self._recorder.shared(FrameLog).drafts)
@@ -132,10 +112,8 @@ class CallSampler:
         call.why_graph = function.refusals[-1] if is_hopeless else why_not_eagerly()
         if call.why_graph:
             return call
-        circumstances = circumstances_of(variables["self"])
-        made = UserCall(variables["fn"], variables["args"], variables["kwargs"], circumstances)
         try:
-            copy = CallCopy(made, function.codes.values())
+            copy = copy_of_call(wrapper, function.codes)
             subject = FunctionCopy(self._recorder, copy, callback)
             sample = Sample(subject, function.calls + 1, call.site)
             # Only a run shows which globals a function reads, so the first cannot be put off.
@@ -152,9 +130,7 @@ class CallSampler:
             function.refusals.append(call.why_graph)
         return call
 
-    def _graph_runs(self, rewritten: CodeType, arguments: tuple[Any, ...]) -> None:
-        if (call := self._open.call) is None or not self._ends.is_awaiting:
-            return
+    def graph_runs(self, call: _Call, rewritten: CodeType, arguments: tuple[Any, ...]) -> None:
         call.codes.append(rewritten)
         build = build_of(self._recorder, rewritten)
         if build and not call.why_graph:
@@ -162,12 +138,8 @@ class CallSampler:
         elif build and len(call.graphs) < MOST_GRAPH_COPIES:
             call.graphs += filter(None, [GraphCopy.if_possible(self._recorder, build, arguments)])
 
-    def _ending(self, call: _Call, result: Any, error: BaseException | None) -> None:
-        __tracebackhide__ = True
-        self._open.call = None
-        if isinstance(error, Handled):
-            result, error = error.value, None
-        if call.codes and isinstance(error, Exception | None):
+    def end(self, call: _Call, result: Any, error: BaseException | None) -> None:
+        if call.codes:
             with self._counted():
                 self._end(call, result, error)
 
@@ -254,11 +226,6 @@ class CallSampler:
     def _counted(self) -> Iterator[None]:
         started = time.perf_counter()
         try:
-            with self._hooks.contained():
-                yield
+            yield
         finally:
             self._seconds += time.perf_counter() - started
-
-
-class _Open(threading.local):
-    call: _Call | None = None

@@ -1,0 +1,31 @@
+"""Names and figures that the findings of `--time` and `--vs` share."""
+
+from jitscope.analysis.wording import code, function_name, short_time
+from jitscope.report.data import ReportData
+from jitscope.report.speed import CallTime
+from jitscope.report.timing import Spread
+
+
+def call_name(call: CallTime, report: ReportData) -> str:
+    frames = [frame for frame in report.frames if frame.id in call.frames[:1]]
+    name = code(call.function)
+    if frames and (not call.function.isidentifier() or frames[0].stands_for):
+        name = function_name(frames[0])
+    name = "the cell" if call.function == "<cell>" else name
+    namesakes = [each for each in report.call_times if each.function == call.function]
+    if len(namesakes) == 1:
+        return name
+    lines = {each.location and each.location.line for each in namesakes}
+    if call.location and len(lines) == len(namesakes):
+        return f"{name} (line {call.location.line})"
+    return f"{name} (call {call.call})"
+
+
+def with_spread(spread: Spread) -> str:
+    return f"{short_time(spread.median)} ({short_time(spread.low)} to {short_time(spread.high)})"
+
+
+def gain_text(before: Spread, after: Spread) -> str:
+    gain = before.median / after.median
+    factor = max(gain, 1 / gain)
+    return f"{factor:.{2 if factor < 1.2 else 1}f}x as {'fast' if gain > 1 else 'slow'}"

@@ -1,0 +1,107 @@
+"""Times one kept call, and writes down all that is known of it."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from msgspec.structs import replace
+
+from jitscope.probes.dynamo.drafts import FrameLog
+from jitscope.probes.recorder import Recorder
+from jitscope.replay.copies.tensors import CannotCopy
+from jitscope.replay.speed import costs, parts
+from jitscope.replay.speed.machine import against, machine_of
+from jitscope.replay.speed.memory import peak_bytes
+from jitscope.replay.speed.race import race
+from jitscope.replay.speed.rehearsal import Rehearsal
+from jitscope.replay.speed.sampling import Call
+from jitscope.replay.trails import location_of
+from jitscope.report.record import FrameId
+from jitscope.report.speed import CallTime, Machine, Untimed
+from jitscope.report.timing import KernelTime
+
+SECONDS_PER_CALL = 1.0
+
+
+class CallTimer:
+    """`dynamic` frames have sizes that are known only for the call that compiled them.
+
+    `whole` frames have a graph that reaches their end.
+    """
+
+    def __init__(self, recorder: Recorder, dynamic: set[FrameId], whole: set[FrameId]) -> None:
+        self._recorder, self._dynamic, self._whole = recorder, dynamic, whole
+        self._log = recorder.shared(FrameLog)
+
+    def time(self, calls: Sequence[Call]) -> None:
+        """`calls` ran the same graphs. The latest is best, since a first may set things up."""
+        runs, report = self._runs(calls[0]), self._recorder.report
+        name, reasons = calls[0].function.name, []
+        self._recorder.announce("Timing the whole call")
+        for call in calls if self._dynamic & runs.keys() else reversed(calls):
+            try:
+                return report.add(self._timed(call, self._rehearsal(call)))
+            except CannotCopy as obstacle:
+                reasons.append(str(obstacle))
+        return report.add(Untimed(name, reasons[0], tuple(runs)))
+
+    def _runs(self, call: Call) -> Counter[FrameId]:
+        return Counter(draft.id for draft in map(self._log.that_made, call.codes) if draft)
+
+    def _rehearsal(self, call: Call) -> Rehearsal:
+        if not (call.subject and call.entry):
+            raise CannotCopy(call.obstacle)
+        call.subject.guard()
+        trains = not costs.trained_frames(self._recorder.report).isdisjoint(self._runs(call))
+        trains &= call.subject.copy.has_backward
+        rehearsal = Rehearsal(self._recorder, call.subject, call.entry, trains=trains)
+        rehearsal.verify()
+        return rehearsal
+
+    def _timed(self, call: Call, rehearsal: Rehearsal) -> CallTime:
+        recorder, runs = self._recorder, self._runs(call)
+        drafts = ((code, self._log.that_made(code)) for code in call.codes)
+        unbroken = {id(code) for code, draft in drafts if draft and draft.id in self._whole}
+        whole, backward = race(rehearsal, SECONDS_PER_CALL)
+        compiled = parts.accounts_of(rehearsal, unbroken, whole.compiled.median, compiled=True)
+        eager = parts.accounts_of(rehearsal, unbroken, whole.eager.median, compiled=False)
+        kernels = costs.kernel_times(recorder.report, runs, parts.launches_of(compiled))
+        device = next(iter(rehearsal.gpus), torch.device("cpu"))
+        knows_sizes = call.compiled_anew or self._dynamic.isdisjoint(runs)
+        if not knows_sizes:
+            kernels = tuple(replace(each, bytes=None, flops=None) for each in kernels)
+        elif kernels and whole.verdict != "busy":
+            kernels = self._against_machine(kernels, runs, device)
+        cost = sum(costs.compile_seconds(recorder, frame) for frame in runs)
+        saved = whole.eager.median - whole.compiled.median
+        return CallTime(
+            call.function.name,
+            whole,
+            tuple(runs),
+            call.number,
+            call.site and location_of(recorder.sources, call.site.step),
+            backward,
+            round(cost, 3),
+            math.ceil(cost / saved) if cost and whole.verdict == "faster" else None,
+            parts.parts_of(compiled),
+            kernels,
+            parts.lines_of(compiled, recorder.sources),
+            parts.lines_of(eager, recorder.sources),
+            peak_bytes(rehearsal, compiled=False),
+            peak_bytes(rehearsal, compiled=True),
+            costs.estimated_peak(recorder.report, runs) if knows_sizes else None,
+            str(device),
+        )
+
+    def _against_machine(
+        self, kernels: tuple[KernelTime, ...], runs: Counter[FrameId], device: Any
+    ) -> tuple[KernelTime, ...]:
+        report = self._recorder.report
+        if (machine := machine_of(device)) is None:
+            return kernels
+        if machine not in report.items(Machine):
+            report.add(machine)
+        counts = costs.launch_counts(report, runs)
+        return tuple(against(machine, each, counts[each.kernel] or 1) for each in kernels)
