@@ -39,3 +39,14 @@ def generated():
         return step(name).explore()
 
     return report_of
+
+
+@pytest.fixture(scope="module")
+def one_thread():
+    """For timings, since the other tests leave a second thread no core."""
+    import torch
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)

@@ -39,6 +39,9 @@ def test_timing_and_checking_repeat_nothing_and_change_nothing(notebook):
     assert 0 < timing.compiled.low <= timing.compiled.median <= timing.compiled.high
     assert {each.kernel for each in timing.kernels} == {kernel.id for kernel in ran.report.kernels}
     assert all(each.seconds > 0 and each.bytes for each in timing.kernels)
+    (call,) = ran.report.call_times
+    assert call.backward and call.backward.compiled.median < call.whole.compiled.median
+    assert {each.kernel for each in call.kernels} == {kernel.id for kernel in ran.report.kernels}
     (check,) = ran.report.checks
     assert check.verdict == "close"
     compared = {(each.kind, each.name) for each in check.differences}
@@ -55,7 +58,10 @@ def test_the_calls_to_repay_follow_from_the_times():
     (timing,) = run.explore(lambda v: v.sort().values, torch.randn(200_000)).timings
     saved = timing.eager.median - timing.compiled.median
     assert timing.calls_to_repay == pytest.approx(timing.compile_seconds / saved, abs=2)
-    assert "to repay" in run.report.findings[0].advice
+    (call,) = run.report.call_times
+    saved = call.whole.eager.median - call.whole.compiled.median
+    assert call.calls_to_repay == pytest.approx(call.compile_seconds / saved, abs=2)
+    assert f"{call.calls_to_repay:,} calls to repay" in run.report.findings[0].advice
 
 
 def test_time_says_that_unbuilt_kernels_cannot_be_timed(notebook):

@@ -97,7 +97,7 @@ def add_capture_flags(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="lower every Triton kernel to machine code now, so that it is saved in the report",
     )
-    add("--time", action="store_true", help="time each graph and its kernels against eager mode")
+    add("--time", action="store_true", help="time each call and its parts against eager mode")
     add(
         "--check",
         action="store_true",

@@ -7,15 +7,15 @@ from jitscope.report.source import Location
 from jitscope.report.timing import KernelTime, Spread
 
 PartName = Literal["guards", "wrappers", "kernels", "library", "python"]
-SpeedVerdict = Literal["faster", "slower", "same", "busy"]
+SpeedVerdict = Literal["faster", "slower", "same"]
 
 
 class Race(Record):
     """Seconds per call of both sides, which took turns.
 
     With 95% confidence, compiled code is `least` to `most` times as fast. The `verdict` is `same`
-    if that range comes within 3% of 1. It is `busy` if one of several threads was `waiting` for a
-    core for over a tenth of the time.
+    if that range comes within 3% of 1. If other programs kept its threads from the cores, `waiting`
+    is for what share of the time.
     """
 
     eager: Spread

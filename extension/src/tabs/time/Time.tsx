@@ -14,8 +14,7 @@ type ViewName = keyof typeof VIEWS;
 
 export const timeTab: Tab = {
   title: "Time",
-  intro:
-    "Compiling is paid once, and every later call earns a little back. The results of `--time` and `--profile` are here too.",
+  intro: "Compiling is paid once. `--time` shows what each call earns back.",
   View: Time,
   needs: ["compile times", "timing", "the compiler's profile"],
   isEmpty: ({ index }) => {

@@ -8,7 +8,7 @@ export function Measured({ spread }: { spread: Spread }) {
   const range = `${shortTime(low)} to ${shortTime(high)}`;
   return (
     <span class="time-figure" title={`The median of ${numeral(runs)} calls. Half took ${range}.`}>
-      <strong>{shortTime(median)}</strong> <span class="muted time-spread">({range})</span>
+      <strong>{shortTime(median)}</strong> <span class="muted">({range})</span>
     </span>
   );
 }
@@ -55,6 +55,14 @@ export function WholeCall({ call }: { call: CallTime }) {
         <Chip tone={tone} title={`With 95% confidence, compiled is ${range} as fast.`}>
           {text}
         </Chip>
+        {whole.waiting && (
+          <Chip
+            tone="warning"
+            title={`Threads waited for a core ${percent(whole.waiting)} of the time.`}
+          >
+            busy machine
+          </Chip>
+        )}
         {backward && <span>with its backward (alone: {verdictOf(backward).text})</span>}
         {calls && (
           <span>

@@ -4,7 +4,7 @@ import { unique } from "../../collections";
 import type { Location } from "../../report/generated";
 import type { ReportIndex } from "../../report/lookup";
 import { nodeSeconds, operationsOf, type Spent, secondsInGraph, spentIn } from "../../report/speed";
-import { counted, shortTime } from "../../report/wording";
+import { shortTime } from "../../report/wording";
 import { ofStore } from "../../state/store";
 import type { NodeHeat, SourceHeat } from "../tab";
 
@@ -12,26 +12,23 @@ import type { NodeHeat, SourceHeat } from "../tab";
 export function lineHeat(index: ReportIndex, spent: Spent, file: string): SourceHeat[] {
   const lineOf = (stack: readonly Location[]) => stack.findLast((at) => at.file === file)?.line;
   const linesOf = (node: number) => unique(index.stacksOf([node]).map(lineOf));
-  const lines = new Map<number | undefined, { seconds: number; others: Set<number | undefined> }>();
-  function add(line: number | undefined, seconds: number, fused: (number | undefined)[] = []) {
-    const known = lines.get(line) ?? { seconds: 0, others: new Set() };
-    known.seconds += seconds;
-    for (const other of fused) if (other !== line) known.others.add(other);
-    lines.set(line, known);
+  const lines = new Map<number | undefined, { seconds: number; isShared: boolean }>();
+  function add(line: number | undefined, seconds: number, isShared: boolean) {
+    const known = lines.get(line) ?? { seconds: 0, isShared };
+    lines.set(line, { seconds: known.seconds + seconds, isShared: known.isShared || isShared });
   }
   for (const kernel of spent.kernels) {
-    const placed = operationsOf(index, kernel).flatMap(({ id }) => linesOf(id));
-    const fused = unique(placed);
+    const isShared =
+      unique(operationsOf(index, kernel).flatMap(({ id }) => linesOf(id))).length > 1;
     for (const [id, seconds] of nodeSeconds(index, { ...spent, kernels: [kernel] })) {
       const own = linesOf(id);
-      for (const line of own) add(line, seconds / own.length, fused);
+      for (const line of own) add(line, seconds / own.length, isShared);
     }
   }
-  for (const { stack, seconds } of spent.python) add(lineOf(index.stack(stack)), seconds);
-  return [...lines].flatMap(([line, { seconds, others }]) => {
+  for (const { stack, seconds } of spent.python) add(lineOf(index.stack(stack)), seconds, false);
+  return [...lines].flatMap(([line, { seconds, isShared }]) => {
     const share = seconds / spent.total;
-    const shared = others.size ? ` · shared with ${counted(others.size, "line")}` : "";
-    const label = `${others.size ? "≈" : ""}${shortTime(seconds)}${shared}`;
+    const label = shortTime(seconds) + (isShared ? ", shared" : "");
     return line === undefined || share < FAINTEST ? [] : [{ file, line, share, label }];
   });
 }

@@ -32,7 +32,6 @@ export function verdictOf({ eager, compiled, verdict }: Race): { text: string; t
     faster: { text: `${times} as fast`, tone: "good" },
     slower: { text: `${times} as slow`, tone: "warning" },
     same: { text: "no measurable difference", tone: "neutral" },
-    busy: { text: "machine too busy to tell", tone: "warning" },
   } as const;
   return verdicts[verdict];
 }

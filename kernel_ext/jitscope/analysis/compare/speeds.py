@@ -17,7 +17,7 @@ def speed_changes(before: ReportData, after: ReportData) -> Iterator[SpeedChange
         is_apart = first.low > second.high or second.low > first.high
         is_large = max(first.median / second.median, second.median / first.median) > DRIFT
         verdict = gain_text(first, second) if is_apart and is_large else "no measurable difference"
-        if "busy" in (old.whole.verdict, new.whole.verdict):
+        if old.whole.waiting or new.whole.waiting:
             verdict = "the machine was too busy to tell"
         elif bool(old.backward) != bool(new.backward):
             verdict = "only one includes a backward"

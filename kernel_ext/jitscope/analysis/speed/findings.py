@@ -39,21 +39,21 @@ def _whole(call: CallTime, name: str) -> Finding:
         f"{what} takes {with_spread(race.compiled)} compiled and {with_spread(race.eager)} in "
         "eager mode"
     )
-    if race.verdict == "busy":
-        advice = (
-            f"Its threads waited for a core for {percent(race.waiting or 0)} of the time. "
-            "Time it again when the machine is idle."
-        )
-        text += ", on a machine too busy to tell."
-    elif race.verdict == "same":
-        text += f": {_NO_DIFFERENCE}."
+    if race.verdict == "same":
+        text += f": {_NO_DIFFERENCE}"
         advice = f"With 95% confidence, it is {race.least:.2f}x to {race.most:.2f}x as fast."
         advice += " Up to 3% counts as no difference." * (not race.least <= 1 <= race.most)
     else:
-        text += f": {gain_text(race.eager, race.compiled)}."
+        text += f": {gain_text(race.eager, race.compiled)}"
         advice = "The compile is never repaid." if race.verdict == "slower" else ""
     if call.calls_to_repay:
         advice = _repaying(call.calls_to_repay, call.compile_seconds)
+    text += ", but on a busy machine." if race.waiting else "."
+    if race.waiting:
+        advice = (
+            f"Its threads waited for a core for {percent(race.waiting)} of the time, so time it "
+            f"again when the machine is idle. {advice}"
+        ).strip()
     return Finding("time", "info", text, advice, None, item)
 
 

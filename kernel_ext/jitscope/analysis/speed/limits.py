@@ -25,7 +25,7 @@ _PRODUCT = re.compile(r"extern_kernels\.(?:add|b|badd)?b?mm\b")
 def findings(call: CallTime, report: ReportData) -> Iterator[Finding]:
     study = _Study(call, report)
     found = [study.python()]
-    if call.whole.verdict != "busy":  # That slows each parallel kernel by an amount of its own.
+    if not call.whole.waiting:  # A busy machine slows each parallel kernel differently.
         found += study.loser() or study.slowest_kernel(), study.library(), study.overhead()
     yield from filter(None, (*found, study.memory()))
 

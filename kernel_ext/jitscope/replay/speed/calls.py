@@ -72,7 +72,7 @@ class CallTimer:
         knows_sizes = call.compiled_anew or self._dynamic.isdisjoint(runs)
         if not knows_sizes:
             kernels = tuple(replace(each, bytes=None, flops=None) for each in kernels)
-        elif kernels and whole.verdict != "busy":
+        elif kernels and not whole.waiting:
             kernels = self._against_machine(kernels, runs, device)
         cost = sum(costs.compile_seconds(recorder, frame) for frame in runs)
         saved = whole.eager.median - whole.compiled.median

@@ -15,16 +15,14 @@ class Contention:
     def __init__(self) -> None:
         self._waited, self._started = _waits(), perf_counter()
 
-    def share(self) -> float | None:
-        """Of the time so far, how much the thread that waited longest did. Only Linux tells."""
+    def waiting(self) -> float | None:
+        """The share of the time so far for which a thread had no core, if that is much.
+
+        Only Linux tells. One thread alone just loses some turns, which a median is proof against.
+        """
         waits = (seconds - self._waited.get(thread, 0.0) for thread, seconds in _waits().items())
-        longest = max(waits, default=None)
-        return longest and round(min(1.0, longest / (perf_counter() - self._started)), 3)
-
-
-def is_busy(share: float | None) -> bool:
-    """One thread alone only loses some of its turns, which a median is proof against."""
-    return (share or 0.0) > BUSY and torch.get_num_threads() > 1
+        share = min(1.0, max(waits, default=0.0) / (perf_counter() - self._started))
+        return round(share, 3) if share > BUSY and torch.get_num_threads() > 1 else None
 
 
 def _waits() -> dict[Path, float]:

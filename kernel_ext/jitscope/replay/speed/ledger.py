@@ -108,10 +108,9 @@ class Ledger:
         """None if the frame's time is its caller's."""
         code, kind = frame.f_code, outer.kind
         if id(code) in self._rewritten:
-            callers = outer.lines[:-1] if stacks.is_resumed(code) else outer.lines
             has_graph = any(name.startswith("__compiled_fn") for name in code.co_names)
             own: Kind = "rewritten" if id(code) in self._unbroken else "prefix"
-            return Account(own if has_graph else "python", (*callers, (code, frame.f_lineno)))
+            return Account(own if has_graph else "python", _lines_with(outer, frame))
         if kind in ("prefix", "rewritten"):
             return outer._replace(kind="graph") if is_graph_call(frame) else None
         is_torchs = stacks.is_plumbing(code) or kind_of_path(code.co_filename) == "torch"
@@ -131,7 +130,7 @@ class Ledger:
         is_pythons = package in sys.stdlib_module_names
         if is_pythons or (is_torchs and (kind == "python" or not _is_model(code))):
             return None
-        return Account("python", (*outer.lines, (code, frame.f_lineno)), outer.is_backward)
+        return Account("python", _lines_with(outer, frame), outer.is_backward)
 
     def _stepped(
         self, outer: Account, follows_lines: bool, frame: FrameType, event: str, _argument: Any
@@ -175,6 +174,12 @@ class Ledger:
 
     def _node_runs(self, account: Account, _gradients: Any) -> None:
         self._account = account
+
+
+def _lines_with(outer: Account, frame: FrameType) -> tuple[Line, ...]:
+    """A piece that resumes a function takes the place of the one before."""
+    callers = outer.lines[:-1] if stacks.is_resumed(frame.f_code) else outer.lines
+    return *callers, (frame.f_code, frame.f_lineno)
 
 
 def _has_own_lines(frame: FrameType, account: Account) -> bool:

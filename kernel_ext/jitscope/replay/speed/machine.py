@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from jitscope.replay.copies.tensors import unobserved
 from jitscope.replay.kept_calls import autocast_as
-from jitscope.replay.speed.contention import Contention, is_busy
+from jitscope.replay.speed.contention import Contention
 from jitscope.report.speed import Bandwidth, Machine
 from jitscope.report.timing import KernelTime
 
@@ -33,7 +33,7 @@ def machine_of(device: Any) -> Machine | None:
         contention = Contention()
         with unobserved(), autocast_as({}):
             found = _measured(*key)
-        if not is_busy(contention.share()):
+        if not contention.waiting():
             _known[key] = found
     return _known.get(key)
 

@@ -7,7 +7,7 @@ import statistics
 from collections.abc import Callable, Sequence
 from time import perf_counter
 
-from jitscope.replay.speed.contention import Contention, is_busy
+from jitscope.replay.speed.contention import Contention
 from jitscope.replay.speed.rehearsal import Lap, Rehearsal
 from jitscope.replay.stopwatch import spread_of
 from jitscope.report.speed import Race, SpeedVerdict
@@ -33,7 +33,7 @@ def race(rehearsal: Rehearsal, seconds: float) -> tuple[Race, Race | None]:
     while (rounds := len(turns[True])) < FEWEST_ROUNDS or perf_counter() < deadline:
         for compiled in sorted(turns, reverse=rounds % 2 == 1):
             turns[compiled].append(_turn(rehearsal, TURN_SECONDS, compiled=compiled))
-    result = functools.partial(result_of, turns[False], turns[True], contention.share())
+    result = functools.partial(result_of, turns[False], turns[True], contention.waiting())
     return result(sum), result(lambda lap: lap.backward) if rehearsal.trains else None
 
 
@@ -49,7 +49,7 @@ def result_of(
     verdict: SpeedVerdict = (
         "faster" if least > SMALLEST_GAIN else "slower" if most < 1 / SMALLEST_GAIN else "same"
     )
-    return Race(slow, fast, least, most, "busy" if is_busy(waiting) else verdict, waiting)
+    return Race(slow, fast, least, most, verdict, waiting)
 
 
 def _turn(rehearsal: Rehearsal, seconds: float, *, compiled: bool) -> list[Lap]:
