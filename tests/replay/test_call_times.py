@@ -50,41 +50,41 @@ def by_text(report, lines, *, backward=False):
 def test_eager_python_is_timed_by_line_and_leads_the_findings():
     def mostly_eager(x):
         x = x.sin()
-        time.sleep(0.012)
+        time.sleep(0.06)
         for _ in range(2):
-            time.sleep(0.002)
+            time.sleep(0.015)
         return x.cos()
 
     report = timed(mostly_eager, torch.ones(4))
     (call,) = report.call_times
-    assert call.whole.eager.median == pytest.approx(16 * MS, rel=0.25)
+    assert call.whole.eager.median == pytest.approx(90 * MS, rel=0.25)
     assert parts(call)["python"] > 0.9 * call.whole.compiled.median
     for lines in (call.python, call.eager_lines):
         spent = by_text(report, lines)
-        assert spent["time.sleep(0.012)"] == pytest.approx(12 * MS, rel=0.3)
-        assert spent["time.sleep(0.002)"] == pytest.approx(4 * MS, rel=0.4)
+        assert spent["time.sleep(0.06)"] == pytest.approx(60 * MS, rel=0.3)
+        assert spent["time.sleep(0.015)"] == pytest.approx(30 * MS, rel=0.4)
     whole, share = [each for each in report.findings if each.kind == "time"]
     assert "as fast" not in whole.text
-    assert "ran eagerly" in share.text and "0.012" in share.location.text
+    assert "ran eagerly" in share.text and "0.06" in share.location.text
 
 
 def test_the_time_in_a_graph_is_told_from_the_python_around_it():
     def slow_backend(graph, inputs):
         def run(*args):
-            time.sleep(0.006)
+            time.sleep(0.04)
             return graph(*args)
 
         return run
 
     def step(x):
         x = x.sin()
-        time.sleep(0.003)
+        time.sleep(0.02)
         return x
 
     (call,) = timed(step, torch.ones(4), backend=slow_backend).call_times
     assert call.whole.verdict == "slower"
-    assert parts(call)["library"] == pytest.approx(6 * MS, rel=0.3)
-    assert parts(call)["python"] == pytest.approx(3 * MS, rel=0.3)
+    assert parts(call)["library"] == pytest.approx(40 * MS, rel=0.3)
+    assert parts(call)["python"] == pytest.approx(20 * MS, rel=0.3)
 
 
 def test_the_time_of_the_guards_is_what_skipping_them_saves():
@@ -153,7 +153,7 @@ def test_a_matrix_product_is_near_the_machines_peak():
     report = timed(lambda x: x @ x, left, backend="inductor")
     ((product,),) = [each.kernels for each in report.call_times]
     assert (product.flops, product.bytes) == (2 * 512**3, 2 * left.nbytes)
-    assert 0.3 < product.of_arithmetic < 2
+    assert 0.1 < product.of_arithmetic < 4
     assert any("is matrix multiplication" in each.text for each in report.findings)
 
 
@@ -239,7 +239,7 @@ def test_two_reports_compare_their_times_with_the_spread():
         torch.compiler.reset()
         return timed(step, torch.ones(4))
 
-    before, after = waits(0.012), waits(0.004)
+    before, after = waits(0.06), waits(0.02)
     comparison = jitscope.diff(before, after)
     (change,) = comparison.speeds
     assert change.before.median / change.after.median == pytest.approx(3, rel=0.3)

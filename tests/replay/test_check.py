@@ -1,5 +1,6 @@
 """What `--check` compares, and that it leaves the program as plain torch would."""
 
+import contextlib
 import sys
 import threading
 from unittest import mock
@@ -321,3 +322,64 @@ def test_each_graph_has_its_own_values_and_verdict(wrong_call):
         compared = {(each.kind, each.name) for each in check.differences}
         assert compared == {("output", result), ("gradient", source)}
         assert all(each.close for each in check.differences) == (check.verdict == "close")
+
+
+def test_every_call_with_dropout_is_checked_while_the_copies_are_small():
+    with jitscope.capture(check=True) as run:
+        compiled = torch.compile(lambda v: v + torch.rand(4), backend=wrong_when_negative)
+        for call in range(8):
+            compiled(torch.full((4,), -1.0 if call < 5 else 1.0))
+    assert (run.report.numbers[0].checked, run.report.numbers[0].wrong) == (8, 5)
+
+
+def test_an_operator_whose_fake_lies_is_named():
+    @torch.library.custom_op("jitscope_tests::lies", mutates_args=())
+    def counts(v: torch.Tensor) -> torch.Tensor:
+        return (v > 0).sum(-1)
+
+    def share(v):
+        found = counts(v)
+        return v.sum(-1) / (found + 1)
+
+    def verdict(dtype):
+        counts.register_fake(lambda v: v.new_empty(v.shape[:-1], dtype=dtype))
+        with contextlib.suppress(RuntimeError, AssertionError):
+            jitscope.capture(check=True).explore(share, torch.randn(8, 8))
+        return jitscope.last().findings[0]
+
+    wrong = verdict(torch.float32)
+    assert "counts(v)" in wrong.location.text and "int64" in wrong.text
+    assert "matches" in verdict(torch.int64).text
+
+
+def test_a_handler_that_the_graph_skips_is_placed_at_the_operation_that_raises():
+    def guarded(a):
+        try:
+            return torch.linalg.cholesky(a)
+        except RuntimeError:
+            return a
+
+    with contextlib.suppress(RuntimeError), jitscope.capture(check=True) as run:
+        torch.compile(guarded, backend="eager")(-torch.eye(2))
+    assert "cholesky" in run.report.findings[0].location.text
+
+
+def test_a_backward_outside_autocast_gets_the_setting_that_cures_it():
+    w = torch.randn(32, 32, requires_grad=True)
+
+    def in_float32(v):
+        with torch.autocast("cpu", enabled=False):
+            return (v @ w).sin().sum()
+
+    def found():
+        torch.compiler.reset()
+        with jitscope.capture(check=True) as run:
+            with torch.autocast("cpu"):
+                loss = torch.compile(in_float32, backend="aot_eager")(torch.randn(32, 32))
+            loss.backward()
+        return run.report.numbers[0]
+
+    (fix,) = found().fixes
+    assert fix.outcome == "works" and "backward_pass_autocast" in fix.code
+    with torch._functorch.config.patch(backward_pass_autocast="off"):
+        assert found().verdict == "close"

@@ -146,3 +146,48 @@ def test_the_nan_that_reaches_the_results_is_traced_to_its_maker(function, line,
 )
 def test_a_nan_that_was_given_or_asked_for_is_no_finding(function):
     assert checked(function, torch.tensor([1, torch.nan]))[0].nan is None
+
+
+def test_a_bias_before_a_batch_norm_is_noise_also_through_adam():
+    torch.manual_seed(0)
+    net = torch.nn.Sequential(torch.nn.Conv2d(1, 4, 3), torch.nn.BatchNorm2d(4))
+    optimizer = torch.optim.Adam(net.parameters())
+
+    def step(x):
+        optimizer.zero_grad()
+        net(x).relu().square().mean().backward()
+        optimizer.step()
+
+    with jitscope.capture(check=True, build=False) as run:
+        torch.compile(step)(torch.randn(8, 1, 6, 6))
+        torch.compile(net)(torch.randn(8, 1, 6, 6)).sum().backward()
+    assert {each.verdict for each in run.report.numbers} <= {"close", "rounding"}
+
+
+@pytest.mark.parametrize(("error", "verdict"), [(0, "rounding"), (0.5, "differs")])
+def test_a_few_flipped_routes_do_not_excuse_an_error_in_every_row(error, verdict):
+    torch.manual_seed(0)
+    experts, scores = torch.randn(8, 16).bfloat16() * 3, torch.randn(64, 8).bfloat16() / 2
+
+    def routed(v):
+        return experts[(v.sigmoid() + 1.3).argmax(1)]
+
+    def exact_but(graph, inputs):
+        return lambda *_: (experts[scores.argmax(1)] + error,)
+
+    report = jitscope.capture(backend=exact_but, check=True).explore(routed, scores)
+    assert report.numbers[0].verdict == verdict
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(3, "close"), (2, "differs")])
+def test_of_a_half_filled_buffer_the_written_half_is_compared(factor, verdict):
+    def half_filled(v):
+        buffer = torch.empty(8, 16)
+        buffer[:4] = v * 3
+        return buffer
+
+    def other_garbage(graph, inputs):
+        return lambda v: (torch.cat([v * factor, torch.full((4, 16), 7.0)]),)
+
+    run = jitscope.capture(backend=other_garbage, check=True)
+    assert run.explore(half_filled, torch.ones(4, 16)).numbers[0].verdict == verdict

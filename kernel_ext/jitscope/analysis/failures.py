@@ -172,6 +172,8 @@ def backend_advice(message: str) -> str:
             "The C++ compiler could not build a kernel. `--no-build` shows every stage without it, "
             "and the variable `CXX` chooses another compiler."
         )
+    if "modified by an inplace operation" in message:
+        return "Eager mode raises this too, at `backward()`. Write that change as a new tensor."
     if "file too short" in message:
         return "An earlier build was cut short and left that file half written. Delete it."
     if "[Errno" in message:

@@ -5,7 +5,7 @@ from jitscope.analysis.links import stack_home, users_innermost
 from jitscope.analysis.wording import code, listed, place
 from jitscope.report.data import ReportData
 from jitscope.report.findings import Fix
-from jitscope.report.numbers import CallCheck, Fault, Place
+from jitscope.report.numbers import CallCheck, Fault, Place, Unused
 from jitscope.report.source import Location
 
 _STAGES = {
@@ -75,6 +75,11 @@ def _cause(fault: Fault, report: ReportData) -> str:
             f"The operator {code(fault.name)} at {at} changes its input, but declares that it does "
             "not, so the compiler may drop or move the call."
         )
+    if fault.cause == "wrong_fake":
+        return f"The operator {code(fault.name)} at {at} returns {fault.detail}."
+    if fault.cause == "unused_result":
+        start = "Your backward leaves a result out, but a compiled one runs its part too, on zeros"
+        return f"{start}{f'. That gives a NaN at {at}' * bool(at)}."
     if fault.cause == "hook":
         start = (
             "It reuses a graph that was compiled without"
@@ -135,6 +140,10 @@ def advice_for(check: CallCheck, report: ReportData) -> Advice:
         return advise(
             "", "Name that argument in the operator's `mutates_args`, or work on a clone."
         )
+    if fault.cause == "wrong_fake":
+        return advise("", "Make the function given to `register_fake` return the same.")
+    if fault.cause == "unused_result" and check.unused:
+        return advise("", detaching(check.unused))
     if check.eager_raised:
         return advise(
             "", "Correct the data, or check it outside the compiled function.", *check.fixes
@@ -145,6 +154,10 @@ def advice_for(check: CallCheck, report: ReportData) -> Advice:
             "`is_compiling()` is true only while Dynamo traces, so the two take other branches."
         )
     return Advice("", check.fixes)
+
+
+def detaching(unused: Unused) -> str:
+    return f"Detach {listed(map(code, unused.results), 3)} inside the compiled function."
 
 
 def _line_before(at: Location, report: ReportData) -> str:

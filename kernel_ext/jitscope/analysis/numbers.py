@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from jitscope.analysis.fault_words import advice_for, location_of, told, where
+from jitscope.analysis.fault_words import advice_for, detaching, location_of, told, where
 from jitscope.analysis.fixes import Advice
-from jitscope.analysis.wording import code, counted, function_name, listed, sentence
+from jitscope.analysis.wording import called_name, code, counted, function_name, listed, sentence
 from jitscope.report.data import ReportData
 from jitscope.report.findings import Finding, Severity
 from jitscope.report.numbers import CallCheck, Extent, FirstNan, Raised
@@ -31,6 +31,13 @@ def findings(report: ReportData) -> Iterator[Finding]:
         yield _verdict(check, name, report, fault.places[0].node if fault and is_placed else frame)
         if check.nan:
             yield _nan(check.nan, check, report, check.nan.place.node)
+        if check.unused and check.unused.zeros:
+            text = (
+                f"Your backward leaves a result of {name} out. Compiled, "
+                f"{listed(map(code, check.unused.zeros), 3)} still get a gradient of zeros, where "
+                "eager mode gives none. So weight decay and momentum go on changing them."
+            )
+            yield Finding("check", "warning", text, detaching(check.unused), check.location)
         if alias := check.alias:
             result = "its result" if alias.result == "result" else code(alias.result)
             text = (
@@ -48,12 +55,9 @@ def count_differences(report: ReportData) -> int:
 
 def _name(check: CallCheck, report: ReportData) -> str:
     frames = [frame for frame in report.frames if frame.id in check.frames[:1]]
-    name = code(check.function)
-    if frames and (
-        check.against == "graph" or not check.function.isidentifier() or frames[0].stands_for
-    ):
+    name = called_name(check.function, frames)
+    if frames and check.against == "graph":
         name = function_name(frames[0])
-    name = "the cell" if check.function == "<cell>" else name
     if check.against == "graph" and len(report.numbers) > 1 and frames:
         return f"{name} ({frames[0].label})"
     is_shared = sum(each.function == check.function for each in report.numbers) > 1
@@ -95,7 +99,9 @@ def _verdict(check: CallCheck, name: str, report: ReportData, item: int | None) 
     worst = max((each.absolute or 0 for each in check.differences), default=0)
     subject = name if report.built else f"with no kernel built, the graph of {name}"
     size = f"the largest error is {worst:.1e}" if worst else "they are equal"
-    verb = "matches" if report.built and check.against == "function" else "agrees with"
+    is_whole = report.built and check.against == "function" and not check.unsteady
+    verb = "matches" if is_whole else "agrees with"
+    what += f" (leaving out {listed(map(code, check.unsteady), most=2)})" * bool(check.unsteady)
     text = f"{subject} {verb} {other} in {what}, on {_calls(check)}; {size}."
     return Finding("check", "info", sentence(text), scope, None, item)
 

@@ -3,7 +3,7 @@
 # Twin of report/wording.ts, held to tests/twins/wording.json.
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
 from jitscope.report.data import ReportData
@@ -36,6 +36,18 @@ def function_name(item: Frame | ReusedFrame | Call) -> str:
     if isinstance(item, Frame) and item.stands_for:
         return code(item.stands_for)
     return code(f"{item.owner}.{item.function}" if item.owner else item.function)
+
+
+def called_name(function: str, frames: Sequence[Frame]) -> str:
+    """`frames` ran in the call. The first has a better name than a module or a wrapper."""
+    if function == "<cell>":
+        return "the cell"
+    is_vague = not function.isidentifier() or function == "method"
+    return (
+        function_name(frames[0])
+        if frames and (is_vague or frames[0].stands_for)
+        else code(function)
+    )
 
 
 def plain_name(item: Frame | ReusedFrame | Call) -> str:

@@ -79,6 +79,15 @@ class GraphCopy:
     def backend(self) -> Any:
         return self.build.backend
 
+    @property
+    def bytes(self) -> int:
+        tensors = (each for each in self.call.kept_inputs if isinstance(each, torch.Tensor))
+        return sum(each.numel() * each.element_size() for each in tensors)
+
+    @property
+    def has_autocast(self) -> bool:
+        return bool(self.call.autocast)
+
     @contextlib.contextmanager
     def surroundings(self) -> Iterator[None]:
         with (
@@ -221,6 +230,14 @@ class FunctionCopy:
     @property
     def backend(self) -> Any:
         return self.copy.call.circumstances.backend
+
+    @property
+    def bytes(self) -> int:
+        return self.copy.state.tensors.bytes
+
+    @property
+    def has_autocast(self) -> bool:
+        return bool(self.copy.call.circumstances.autocast)
 
     def _replayed(self, replay: Replay) -> Outcome | None:
         function = _under(replay.callback_for(self._callback), self.copy.call.function)

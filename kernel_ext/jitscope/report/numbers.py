@@ -13,8 +13,9 @@ from jitscope.report.timing import Difference
 RungStage = Literal["dynamo", "pre_grad", "aot", "post_grad", "compiled"]
 FaultStage = Literal["guards", "trace", "pre_grad", "aot", "post_grad", "generated", "backend"]
 FaultCause = Literal[
-    "", "hook", "pass", "decomposition", "undeclared_write", "lowering", "together", "dropped_cast"
-]
+    "", "hook", "pass", "decomposition", "undeclared_write", "lowering", "together", "dropped_cast",
+    "wrong_fake", "unused_result",
+]  # fmt: skip
 CallVerdict = Literal["close", "rounding", "differs", "random", "unchecked"]
 
 
@@ -120,6 +121,17 @@ class Alias(Record):
     source: str
 
 
+class Unused(Record):
+    """`results` that the user's backward left out. Compiled, they still reach some gradients.
+
+    Those of `nans` have a NaN that eager mode's lack, and `zeros` are None in eager mode.
+    """
+
+    results: tuple[str, ...]
+    nans: tuple[str, ...] = ()
+    zeros: tuple[str, ...] = ()
+
+
 class CallCheck(Record):
     """The calls of one compiled function, `against` the eager function or else Dynamo's graph.
 
@@ -158,3 +170,4 @@ class CallCheck(Record):
     unsteady: tuple[str, ...] = ()
     recurs: bool = True
     alias: Alias | None = None
+    unused: Unused | None = None

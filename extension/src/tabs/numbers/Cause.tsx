@@ -25,6 +25,8 @@ const CAUSES: Record<Fault["cause"], [label: string, remark: string] | null> = {
   lowering: ["Operator", "is wrong even on its own"],
   together: null,
   dropped_cast: ["Cast", "to 16 bits and back is dropped"],
+  wrong_fake: ["Operator", ""],
+  unused_result: ["Result", "that the backward leaves out still takes part in it"],
 };
 
 export function Cause({ check }: { check: Checked }) {

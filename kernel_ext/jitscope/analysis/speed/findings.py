@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from jitscope.analysis.speed import limits
 from jitscope.analysis.speed.words import call_name, gain_text, with_spread
-from jitscope.analysis.wording import code, function_name, percent, sentence, short_time
+from jitscope.analysis.wording import called_name, function_name, percent, sentence, short_time
 from jitscope.report.data import ReportData
 from jitscope.report.findings import Finding
 from jitscope.report.speed import CallTime, Untimed
@@ -62,7 +62,7 @@ def _repaying(calls: int, seconds: float) -> str:
 
 
 def _untimed(untimed: Untimed, graphs: list[Timing]) -> Finding:
-    name = "the cell" if untimed.function == "<cell>" else code(untimed.function)
+    name = called_name(untimed.function, ())
     has_graphs = any(each.frame in untimed.frames for each in graphs)
     return Finding(
         "time",

@@ -1,6 +1,6 @@
 """Names and figures that the findings of `--time` and `--vs` share."""
 
-from jitscope.analysis.wording import code, function_name, short_time
+from jitscope.analysis.wording import called_name, short_time
 from jitscope.report.data import ReportData
 from jitscope.report.speed import CallTime
 from jitscope.report.timing import Spread
@@ -8,10 +8,7 @@ from jitscope.report.timing import Spread
 
 def call_name(call: CallTime, report: ReportData) -> str:
     frames = [frame for frame in report.frames if frame.id in call.frames[:1]]
-    name = code(call.function)
-    if frames and (not call.function.isidentifier() or frames[0].stands_for):
-        name = function_name(frames[0])
-    name = "the cell" if call.function == "<cell>" else name
+    name = called_name(call.function, frames)
     namesakes = [each for each in report.call_times if each.function == call.function]
     if len(namesakes) == 1:
         return name

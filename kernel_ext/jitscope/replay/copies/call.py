@@ -108,15 +108,24 @@ class CallCopy:
         ):
             yield Stage(self.call, self.state, run, rewind if can_rewind else None)
 
+    @contextlib.contextmanager
+    def differentiating(self, roots: Iterable[Key]) -> Iterator[None]:
+        """From only these results."""
+        every, self._roots = self._roots, list(roots)
+        try:
+            yield
+        finally:
+            self._roots = every
+
     def real(self, result: object, error: BaseException | None) -> Outcome:
-        """What the real call has just done. The tensors are the user's own."""
+        """What the real call has just done. The tensors are the user's own, with their history."""
         if error:
             return Outcome(failure=Failure.of(error))
         with unobserved():
             began = ((slot, slot.kept) for slot in self.state.slots)
             outcome = self._collector().outcome(result, began, lambda kept: kept.original)
             self._note(outcome)
-            return outcome.mapped(torch.Tensor.detach)
+            return outcome
 
     def _collector(self) -> Collector:
         self.state.notice_filled()

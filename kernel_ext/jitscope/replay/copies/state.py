@@ -62,6 +62,8 @@ class State:
         self._namespaces: list[tuple[dict[str, Any], str]] = []
         self._words: set[str] = set()
         self._pending: collections.deque[tuple[Any, str]] = collections.deque()
+        self._keys: collections.deque[tuple[Any, str]] = collections.deque()
+        """These come last, since any other way to them gives a better name."""
         self._run: Run | None = None
         self._visitors: dict[int, _Visitor] = {}
         self._empty: list[Any] = []
@@ -91,8 +93,8 @@ class State:
         """Breadth first, so that each thing gets its shortest name."""
         self._pending += ((value, name) for name, value in roots.items())
         with unobserved():
-            while self._pending:
-                self._visit(*self._pending.popleft())
+            while queue := self._pending or self._keys:
+                self._visit(*queue.popleft())
             self.tensors.check_arrays()
             if self._run:
                 self._run.install(self.slots)
@@ -137,7 +139,7 @@ class State:
             if type(value) not in ATOMS and id(value) not in self._seen:
                 self._pending.append((value, slot.name_of(key)))
             if type(key) not in ATOMS:
-                self._pending.append((key, slot.path))
+                self._keys.append((key, slot.path))
 
     def _visit(self, value: Any, path: str) -> None:
         kind = type(value)

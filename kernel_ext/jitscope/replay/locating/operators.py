@@ -10,7 +10,7 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map
 
 from jitscope.hooks.callables import is_operator
-from jitscope.probes.graphs.describe import target_text
+from jitscope.probes.graphs.describe import example_value, target_text
 from jitscope.replay.builds import Build, Decomposition
 from jitscope.replay.copies.collecting import is_equal
 from jitscope.replay.locating.values import Bench
@@ -44,10 +44,48 @@ def undeclared_write(bench: Bench, program: Program) -> Fault | None:
     return None
 
 
-def _claims_to_be_pure(target: Any) -> bool:
+def wrong_fake(bench: Bench, program: Program) -> Fault | None:
+    """A custom operator whose results are not of the kind that its fake implementation gave."""
+    faults: list[Fault] = []
+
+    def after(node: Any, value: Any) -> None:
+        if _is_custom(target := program.forms[node][0]):
+            fakes = tree_leaves(example_value(node))
+            pairs = zip(fakes, tree_leaves(value), strict=False)
+            for detail in filter(None, (_unlike(*each) for each in pairs if is_dense(each[1]))):
+                name, places = _schemas(target)[0].name, (program.place(node),)
+                faults.append(Fault("aot", "wrong_fake", name, detail, places, is_exact=True))
+
+    bench.run(program, after=after)
+    return next(iter(faults), None)
+
+
+def _unlike(fake: Any, real: Any) -> str:
+    if not isinstance(fake, torch.Tensor):
+        return ""
+    if fake.dtype != real.dtype:
+        return f"dtype {real.dtype}, but its fake implementation says {fake.dtype}".replace(
+            "torch.", ""
+        )
+    if not all(type(each) is int for each in (*fake.shape, *fake.stride())):
+        return ""
+    if fake.shape != real.shape:
+        return f"shape {list(real.shape)}, but its fake implementation says {list(fake.shape)}"
+    steps = zip(real.shape, real.stride(), fake.stride(), strict=True)
+    if any(size > 1 and own != told for size, own, told in steps):
+        return (
+            f"strides {list(real.stride())}, but its fake implementation says {list(fake.stride())}"
+        )
+    return ""
+
+
+def _is_custom(target: Any) -> bool:
     schemas = _schemas(target)
-    is_custom = bool(schemas) and not schemas[0].name.startswith(("aten::", "prims::"))
-    return is_custom and not any(each.is_mutable for each in schemas)
+    return bool(schemas) and not schemas[0].name.startswith(("aten::", "prims::"))
+
+
+def _claims_to_be_pure(target: Any) -> bool:
+    return _is_custom(target) and not any(each.is_mutable for each in _schemas(target))
 
 
 def _schemas(target: Any) -> list[Any]:
@@ -89,7 +127,7 @@ def wrong_decomposition(bench: Bench, build: Build) -> tuple[Fault, NodeError] |
     for _, (each, node, right) in zip(range(_MOST_CONFIRMED), suspects, strict=False):
         # Some leave a result that nobody reads, such as a statistic in inference, unlike ATen's.
         cured = bench.run(joint, after=_substitute(node, right))
-        if judge.verdict(cured).differs:
+        if judge.glance(cured).differs:
             place = joint.place(node)
             name = target_text(each.operator)
             fault = Fault("aot", "decomposition", name, places=(place,), is_exact=True)

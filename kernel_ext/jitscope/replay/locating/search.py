@@ -89,7 +89,7 @@ class Search:
             self._climb([] if fault else graphs, lab)
             if not self._tally.record.fault:
                 self._note(Fault("backend"))
-        elif not sample.compiled_anew and not suspect.is_own_compile:
+        elif not sample.compiled_anew:
             self._note_stale(suspect, rung_of("compiled", sample.judge.verdict(outcome), outcome))
 
     def _is_wrong_trace(self, suspect: Suspect) -> bool:
@@ -118,8 +118,12 @@ class Search:
 
     def _parting(self, fault: Fault, suspect: Suspect, graphs: Sequence[GraphCopy]) -> Fault:
         subject, sources = suspect.sample.subject, self._recorder.sources
-        if not graphs or suspect.verdict.one_side_raised or not isinstance(subject, FunctionCopy):
+        if not graphs or not isinstance(subject, FunctionCopy):
             return fault
+        if suspect.verdict.one_side_raised:
+            failures = (suspect.sample.judge.eager.failure, *(g.eager().failure for g in graphs))
+            places = tuple(each.trail.place(sources) for each in failures if each)[:1]
+            return replace(fault, places=places, is_exact=bool(places))
         eager, traced = Log(), Log(take_results=True)
         eager.watch(subject.eager, suspect.verdict.wrong)
         for graph in graphs:

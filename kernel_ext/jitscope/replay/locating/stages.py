@@ -39,7 +39,9 @@ class StageSearch:
         if self._rung in ("pre_grad", "aot", "post_grad"):
             stage = self._rung
         yield Fault(stage)
-        if found := operators.undeclared_write(ladder.traced_bench(), self._build.traced):
+        suspicions = (operators.undeclared_write, operators.wrong_fake)
+        faults = (each(ladder.traced_bench(), self._build.traced) for each in suspicions)
+        if found := next(filter(None, faults), None):
             yield found
         elif stage == "pre_grad":
             programs = self._build.pre_grad

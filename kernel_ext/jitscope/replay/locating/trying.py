@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
+import torch
 from msgspec.structs import replace
 
 from jitscope.replay.locating.experiments import OUT_OF_TIME, Experiments
@@ -36,16 +37,19 @@ def tried(
         return "" if is_back else "the difference did not come back in a fresh compile"
 
     backend = experiments.backend(sample)
-    for each in workarounds(fault, backend.config) if is_inductor(backend) else ():
+    known = workarounds(
+        fault, getattr(backend, "config", {}), has_autocast=sample.subject.has_autocast
+    )
+    for each in (each for each in known if each.autograd or is_inductor(backend)):
         if each.settings and cures and not (experiments.has_time and cures(dict(each.settings))):
             continue
         if reason := obstacle() if experiments.has_time else OUT_OF_TIME:
             yield replace(each.fix, effect=reason)
             continue
         experiments.say("trying a workaround")
-        outcome = experiments.anew(
-            sample, each.backend or experiments.backend(sample, each.settings)
-        )
+        with torch._functorch.config.patch(dict(each.autograd)):
+            varied = each.backend or experiments.backend(sample, each.settings)
+            outcome = experiments.anew(sample, varied)
         if not is_wrong(outcome):
             yield replace(each.fix, outcome="works", effect=RIGHT)
             return

@@ -22,11 +22,12 @@ _FOR_KERNELS: tuple[tuple[str, object, str], ...] = (
 
 @dataclass(frozen=True)
 class Workaround:
-    """It is tried with these Inductor `settings`, or with another `backend`."""
+    """It is tried with these Inductor `settings`, those for `autograd`, or another `backend`."""
 
     fix: Fix
     settings: Mapping[str, Any] = field(default_factory=dict)
     backend: str = ""
+    autograd: Mapping[str, Any] = field(default_factory=dict)
 
 
 def with_settings(backend: Any, settings: Mapping[str, Any]) -> Any:
@@ -42,8 +43,16 @@ def is_inductor(backend: Any) -> bool:
     return isinstance(backend, torch._TorchCompileInductorWrapper)
 
 
-def workarounds(fault: Fault, settings: Mapping[str, Any]) -> Iterator[Workaround]:
+def workarounds(
+    fault: Fault, settings: Mapping[str, Any], *, has_autocast: bool
+) -> Iterator[Workaround]:
     """The narrowest first."""
+    if fault.cause in ("undeclared_write", "wrong_fake"):
+        return
+    if has_autocast and fault.stage in ("aot", "backend") and not fault.cause:
+        code = 'torch._functorch.config.backward_pass_autocast = "off"'
+        fix = Fix(f"Set `{code}`, if you call `backward()` outside autocast.", code)
+        yield Workaround(fix, autograd={"backward_pass_autocast": "off"})
     if fault.cause == "dropped_cast":
         yield _setting("emulate_precision_casts", True, "so that Inductor keeps such casts")
         return
@@ -57,7 +66,7 @@ def workarounds(fault: Fault, settings: Mapping[str, Any]) -> Iterator[Workaroun
         yield _setting("pattern_matcher", False, "so that no pattern is replaced")
     elif fault.stage == "generated":
         yield from (_setting(*each) for each in _FOR_KERNELS)
-    if fault.stage not in ("guards", "trace") and fault.cause != "undeclared_write":
+    if fault.stage not in ("guards", "trace"):
         text = 'Compile with `backend="aot_eager"`, which gives up Inductor\'s speed.'
         yield Workaround(Fix(text), backend="aot_eager")
 

@@ -76,6 +76,7 @@ class CallSampler:
         self._seconds = 0.0
         self.graph_checks = GraphChecks(recorder)
         recorder.shared(CallWatch).add(self, hooks)
+        hooks.on_close(self._stop_listening)
 
     def tallies(self) -> list[Tally]:
         for function in list(self._functions.values()):
@@ -95,6 +96,9 @@ class CallSampler:
         while self._waiting:
             self._settle(*self._waiting.pop(0))
         with self._hooks.contained():
+            for tally in self.tallies():
+                with Replay(self._recorder):
+                    tally.settle_unused()
             self.graph_checks.wind_up(self.tallies())
 
     def begin(self, wrapper: FrameType, entered: Entered, callback: Any) -> _Call:
@@ -105,6 +109,9 @@ class CallSampler:
         name, code = entered
         function = self._functions.setdefault((id(code), name), _Function(name, code))
         self._settle_waiting()
+        if None in function.tallies and not why_not_here():
+            with Replay(self._recorder):
+                function.tallies[None].settle_unused()
         frames = len(self._recorder.shared(FrameLog).drafts)
         site = site_among(running.frames(), self._recorder.sources, after=wrapper)
         call = _Call(function, site, frames, self._seconds < EVERY_CALL_SECONDS)
@@ -157,8 +164,8 @@ class CallSampler:
         if sample := call.sample:
             assert isinstance(sample.subject, FunctionCopy)
             sample.frames, sample.subject.codes = frames, call.codes
-            sample.real = sample.subject.copy.real(result, error)
             entries = [(self._tally(function, None, ""), sample)]
+            entries[0][0].take_real(sample, sample.subject.copy.real(result, error))
             tensors = [each.original for each in sample.subject.copy.state.tensors.kept.values()]
         else:
             entries = list(self._of_graphs(call, None in drafts))
@@ -177,6 +184,10 @@ class CallSampler:
             function.signatures.add(signature)
         else:
             function.latest.append(entries)
+
+    def _stop_listening(self) -> None:
+        for tally in self.tallies():
+            tally.stop_listening()
 
     def _of_graphs(self, call: _Call, has_older_graph: bool) -> Iterator[_Entry]:
         function, builds = call.function, (build_of(self._recorder, each) for each in call.codes)

@@ -1,6 +1,7 @@
 """Says of each value of a run whether it is eager mode's, or off by rounding, or wrong."""
 
 import collections
+import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from jitscope.replay.copies.collecting import is_equal
 from jitscope.replay.copies.tensors import unobserved
 from jitscope.replay.numbers import tolerance
 from jitscope.replay.numbers.referee import Referee
+from jitscope.replay.numbers.watching import is_dense
 from jitscope.replay.outcomes import Key, Mode, Outcome
 from jitscope.replay.trails import Trail
 from jitscope.report.numbers import ErrorMap
@@ -61,6 +63,7 @@ class Judge:
         self._casts: list[Trail] = []
         self._noise: dict[Key, tolerance.Error] = collections.defaultdict(tolerance.Error)
         self._jittered_runs = 0
+        self._unwritten: dict[Key, Any] = {}
 
     def glance(self, other: Outcome) -> Verdict:
         """By the tolerances alone."""
@@ -73,6 +76,8 @@ class Judge:
 
     def verdict(self, other: Outcome) -> Verdict:
         verdict = self.glance(other)
+        if verdict.wrong and self._exact and self._unwritten:
+            verdict = self.glance(other)
         found, pairs = verdict.differences, self._pairs(other) if verdict.wrong else {}
         for key in verdict.wrong:
             if found[key].elements == 1 and key in self._unsteady:  # Such as the time of day.
@@ -129,7 +134,18 @@ class Judge:
             )
 
     def _pairs(self, other: Outcome) -> dict[Key, tuple[Any, Any]]:
-        return dict(_pairs(self.eager, other))
+        return dict(_pairs(self._written(self.eager), self._written(other)))
+
+    def _written(self, outcome: Outcome) -> Outcome:
+        """With zeros for the elements that are whatever `torch.empty` found."""
+        masks = ((key, mask, outcome.values.get(key)) for key, mask in self._unwritten.items())
+        with unobserved():
+            cleared = {
+                key: value.masked_fill(mask, 0)
+                for key, mask, value in masks
+                if value is not None and value.shape == mask.shape
+            }
+        return dataclasses.replace(outcome, values=outcome.values | cleared) if cleared else outcome
 
     def _tolerance(self, key: Key, expected: Any) -> tolerance.Tolerance:
         return tolerance.strict(expected, self._gradient_scale(key))
@@ -196,26 +212,36 @@ class Judge:
         referee = Referee()
         exact = self._refereed(referee)
         self._casts, self.saw_sixteen_bits = list(referee.casts), referee.saw_sixteen_bits
-        self._note_noise(exact)
+        with unobserved():
+            for key, value in self.eager.values.items() if referee.saw_empty else ():
+                truth: Any = exact.values.get(key)
+                is_alike = is_dense(truth) and is_dense(value) and truth.shape == value.shape
+                if is_alike and (mask := truth.isnan() & ~value.isnan()).any():
+                    self._unwritten[key] = mask
+        self._note_noise(self.eager, exact := self._written(exact))
         return exact
 
     def _widen_noise(self) -> bool:
         if self._jittered_runs == JITTERED_RUNS:
             return False
         self._jittered_runs += 1
-        self._note_noise(self._refereed(Referee(jitter=self._jittered_runs)))
+        jittered = self._refereed(Referee(jitter=self._jittered_runs))
+        self._note_noise(self.eager, jittered)
+        self._note_noise(jittered, self._exact)  # Beside a true zero, its share is much larger.
         return True
 
-    def _note_noise(self, exact: Outcome) -> None:
+    def _note_noise(self, rounded: Outcome, exact: Outcome) -> None:
         with unobserved():
-            for key, value in self.eager.items():
-                if (truth := exact.get(key)) is not None and truth.shape == value.shape:
-                    self._noise[key] = self._noise[key].joined(tolerance.noise(value, truth))
+            for key, value in self._written(rounded).items():
+                own, truth = self.eager.get(key), exact.get(key)
+                if all(each is not None and each.shape == value.shape for each in (own, truth)):
+                    noise = tolerance.noise(value.to(own.dtype), truth)
+                    self._noise[key] = self._noise[key].joined(noise)
 
     def _refereed(self, referee: Referee) -> Outcome:
         outcome = self._run(referee)
         with unobserved():
-            return outcome.mapped(referee.exact)
+            return self._written(outcome.mapped(referee.exact))
 
     @functools.cached_property
     def _unsteady(self) -> set[Key]:

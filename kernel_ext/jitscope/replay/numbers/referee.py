@@ -4,6 +4,7 @@ The program sees its usual types, so that it takes the same branches, and its ca
 """
 
 import contextlib
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +17,15 @@ from jitscope.replay.trails import Trail
 
 _JITTER = {torch.float32: 8.0, torch.float64: 8.0}
 """In epsilons. Sums in another order lose more than one rounding does. Other types get a half."""
+_CANCELLED, _REORDERED = 1e-3, 256
+_SUMMING = frozenset(
+    (
+        "sum",
+        "mean",
+        "convolution_backward",
+        *(f"native_{each}_norm_backward" for each in ("batch", "layer", "group")),
+    )
+)
 
 
 class Referee(Watcher):
@@ -30,6 +40,8 @@ class Referee(Watcher):
         self.casts: dict[Trail, None] = {}
         """Where values were cast to fewer than 32 bits."""
         self.saw_sixteen_bits = False
+        self.saw_empty = False
+        """Memory that was never written is NaN in its shadow."""
         self._jitter, self._drops = jitter, drops
         self._generators: dict[Any, Any] = {}
         self._shadows: Any = WeakIdKeyDictionary()
@@ -62,10 +74,13 @@ class Referee(Watcher):
                 exact = None
         result = operator(*args, **kwargs)
         written = written_by(operator, args, kwargs)
+        if _is_empty(operator) and is_dense(result) and result.is_floating_point():
+            self.saw_empty = True
+            self.exact(result).fill_(math.nan)
         self.saw_sixteen_bits |= any(_is_short(each.dtype) for each in tensors_in(result))
         if exact is None and not (written and _returns_nothing(operator) and operands):
             # What it wrote is known only as eager mode has it. A custom one may write anything.
-            for tensor in written if _is_plain_arithmetic(operator) else operands:
+            for tensor in written if _is_torchs(operator) else operands:
                 self._shadows.pop(tensor.untyped_storage(), None)
         elif operator is torch.ops.aten._local_scalar_dense.default:
             return exact
@@ -77,6 +92,8 @@ class Referee(Watcher):
         else:
             for real, wide in zip(tree_leaves(result), tree_leaves(exact), strict=False):
                 self._adopt(real, wide, rounds=not _only_moves(operator))
+                if self._jitter and operator.overloadpacket.__name__ in _SUMMING:
+                    self._shake_cancelled(real, operands[0])
         return result
 
     def _widened(self, value: Any) -> Any:
@@ -103,16 +120,28 @@ class Referee(Watcher):
     def _shake(self, real: Any, shadow: Any) -> None:
         """A result that needed no rounding stays, so that `floor` of a whole number does."""
         if real.is_floating_point() and real.numel():
-            if real.device not in self._generators:
-                self._generators[real.device] = torch.Generator(real.device).manual_seed(
-                    self._jitter
-                )
-            size = torch.finfo(real.dtype).eps * _JITTER.get(real.dtype, 0.5)
-            noise = torch.empty(real.shape, dtype=torch.float32, device=real.device)
-            noise.uniform_(-size, size, generator=self._generators[real.device])
+            noise = self._uniform(real) * torch.finfo(real.dtype).eps * _JITTER.get(real.dtype, 0.5)
             if real.dtype is not torch.float64:
                 noise.masked_fill_(shadow == real.double(), 0)
             shadow.mul_(noise.double().add_(1))
+
+    def _shake_cancelled(self, real: Any, terms: Any) -> None:
+        """A sum that cancels to nothing is all noise, as a bias's gradient before a batch norm.
+
+        Another order of summing can make it a hundred times as large.
+        """
+        if is_dense(real) and real.is_floating_point() and 0 < real.numel() < terms.numel():
+            shadow, size = self.exact(real), real.double().abs()
+            most = _CANCELLED * terms.double().abs().sum() / real.numel()
+            is_noise = (size < most) & ((real - shadow).abs() > size / 10)
+            spread = (_REORDERED * size.masked_fill(~is_noise, 0).max()).clamp(max=most)
+            shadow.add_(self._uniform(real) * spread * is_noise)
+
+    def _uniform(self, like: Any) -> Any:
+        if like.device not in self._generators:
+            self._generators[like.device] = torch.Generator(like.device).manual_seed(self._jitter)
+        noise = torch.empty(like.shape, dtype=torch.float32, device=like.device)
+        return noise.uniform_(-1, 1, generator=self._generators[like.device])
 
 
 def _wide(dtype: Any) -> Any:
@@ -125,13 +154,21 @@ def _is_short(dtype: Any) -> bool:
     return bool(dtype.is_floating_point and dtype.itemsize < 4)
 
 
+def _is_torchs(operator: Any) -> bool:
+    return getattr(operator, "namespace", "") in ("aten", "prims")
+
+
 def _is_plain_arithmetic(operator: Any) -> bool:
-    if getattr(operator, "namespace", "") not in ("aten", "prims"):
+    if not _is_torchs(operator):
         return False
     name = operator.overloadpacket.__name__
     if is_random(operator):  # Attention is marked so for its dropout, which is mostly off.
         return "attention" in name and "cpu" in name
     return "empty" not in name and torch.Tag.inplace_view not in operator.tags
+
+
+def _is_empty(operator: Any) -> bool:
+    return _is_torchs(operator) and "empty" in operator.__name__
 
 
 def _returns_nothing(operator: Any) -> bool:

@@ -1,7 +1,7 @@
 """Adds up the checked calls of one function, and keeps what a search for the cause will need."""
 
-import collections
 import functools
+import math
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -13,15 +13,18 @@ from jitscope.replay.copies.tensors import unobserved
 from jitscope.replay.numbers import nans
 from jitscope.replay.numbers.casts import users_cast_line
 from jitscope.replay.numbers.judge import Judge, Verdict
+from jitscope.replay.numbers.unused import Usage, effects
 from jitscope.replay.outcomes import Failure, Key, Outcome
-from jitscope.replay.subjects import GraphCopy, Subject
+from jitscope.replay.subjects import FunctionCopy, GraphCopy, Subject
 from jitscope.replay.trails import Site, location_of
-from jitscope.report.numbers import Alias, CallCheck, CallVerdict, Fault, Raised
+from jitscope.report.numbers import Alias, CallCheck, CallVerdict, Fault, Place, Raised, Unused
 from jitscope.report.record import FrameId
+from jitscope.report.timing import Difference
 from jitscope.sequences import unique
 
-RANDOM_CALLS = 4
-"""Of a function that draws random numbers, the first and the latest calls are checked."""
+RANDOM_CALLS, MOST_RANDOM_CALLS, RANDOM_BYTES = 4, 32, 2**28
+"""Calls that draw random numbers wait for a compile of our own: the first, and the latest. There
+are more than the fewest if their tensors fit into so many bytes."""
 MOST_DIFFERENCES = 500
 
 _NAN_HUNTS = 3
@@ -72,7 +75,9 @@ class Tally:
         """A call whose rounding in 16 bits `emulate_precision_casts` may change."""
         self.wrong_frames: set[FrameId] = set()
         self._first_random: list[Sample] = []
-        self._latest_random: collections.deque[Sample] = collections.deque(maxlen=RANDOM_CALLS - 1)
+        self._latest_random: list[Sample] = []
+        self._listening: tuple[Sample, Usage] | None = None
+        self._unused_trials = 0
         self._recorder = recorder
         self._hunts = 0
         self._worst = -1.0
@@ -86,6 +91,60 @@ class Tally:
         self._latest_random.clear()
         return samples
 
+    def take_real(self, sample: Sample, real: Outcome) -> None:
+        """Of the first call, and of those with a NaN, it listens for the user's backward."""
+        roots = {k: v for k, v in real.values.items() if v.grad_fn and k not in real.optional}
+        with unobserved():
+            sample.real = real.mapped(torch.Tensor.detach)
+        is_free = len(roots) > 1 and self._unused_trials <= _NAN_HUNTS
+        if is_free and sample.eager and (not self._unused_trials or nans.has_nan(sample.eager)):
+            self.stop_listening()
+            self._unused_trials += 1
+            self._listening = sample, Usage(roots)
+
+    def stop_listening(self) -> None:
+        if self._listening:
+            self._listening[1].close()
+        self._listening = None
+
+    def settle_unused(self) -> None:
+        """Once the user's backward has come."""
+        if not (self._listening and self._listening[1].used):
+            return
+        sample, usage = self._listening
+        self.stop_listening()
+        subject = sample.subject
+        if not usage.unused or self.suspect or not isinstance(subject, FunctionCopy):
+            return
+        with subject.copy.differentiating(usage.used):
+            eager, compiled = subject.eager(), subject.compiled()
+        if compiled is None or eager.failure or compiled.failure:
+            return
+        nan = self.record.nan
+        is_only_theirs = nan and nan.call == sample.number and not nans.has_nan(eager)
+        if is_only_theirs:
+            self.update(nan=None)
+        found = effects(usage.unused, eager, compiled)
+        if found and (found.nans or not self.record.unused):
+            self.update(unused=found)
+        if found and found.nans:
+            places = (nan.place,) if nan and is_only_theirs else ()
+            self._blame_unused(sample, found, places)
+
+    def _blame_unused(self, sample: Sample, found: Unused, places: tuple[Place, ...]) -> None:
+        self._worst, self._unused_trials = math.inf, _NAN_HUNTS + 1
+        self.wrong_frames.update(sample.frames)
+        self.rounded = None
+        self.update(
+            verdict="differs",
+            wrong=self.record.wrong + 1,
+            call=sample.number,
+            location=sample.site and location_of(self._recorder.sources, sample.site.step),
+            differences=tuple(Difference(name, "gradient", close=False) for name in found.nans),
+            maps=(),
+            fault=Fault("aot", "unused_result", places=places, is_exact=bool(places)),
+        )
+
     def settle(self, sample: Sample, *, gradients: bool = True) -> None:
         judge, subject = sample.judge, sample.subject
         real = sample.real or subject.compiled()
@@ -95,6 +154,8 @@ class Tally:
         if judge.eager.draws and not real.failure and judge.glance(real).differs:
             sample.real = None
             (self._latest_random if self._first_random else self._first_random).append(sample)
+            room = min(MOST_RANDOM_CALLS, RANDOM_BYTES // max(1, subject.bytes))
+            del self._latest_random[: 1 - max(RANDOM_CALLS, room)]
             return
         is_partial = sample.real and judge.eager.weighted is not None and not real.failure
         if is_partial and gradients and (again := subject.compiled()):

@@ -14,6 +14,8 @@ MARGIN = 4
 """Rounding may take one side this many times as far from float64 as the other."""
 
 _SAMPLE = 4096
+_MANY, _ENOUGH_TO_COUNT = 0.25, 512
+"""A share of the elements. Half as many of eager mode's may set the bar for them."""
 _HUGE = 100
 """Times a typical element."""
 
@@ -39,13 +41,15 @@ class Error(NamedTuple):
     """Against float64: the largest as a share of its element, and as it is. For integers, a count.
 
     It takes both: the first is huge where zeros are mixed in, and the second beside huge numbers.
+    `widespread` is one that many elements have, so that a few flipped choices do not excuse all.
     """
 
     relative: float = 0.0
     absolute: float = 0.0
+    widespread: float = 0.0
 
     def joined(self, other: "Error") -> "Error":
-        return Error(max(self.relative, other.relative), max(self.absolute, other.absolute))
+        return Error(*map(max, self, other))
 
 
 class Gap(NamedTuple):
@@ -123,10 +127,7 @@ def typical(tensor: Any) -> float:
     """From the lower quartile, since a mask may fill most of a tensor with huge numbers."""
     if tensor.layout is not torch.strided:
         tensor = tensor.to_dense()
-    if tensor.numel() > _SAMPLE:
-        places = torch.arange(_SAMPLE, device=tensor.device) * 1_000_003 % tensor.numel()
-        tensor = tensor[torch.unravel_index(places, tensor.shape)]
-    sizes = _widened(tensor).abs().flatten()
+    sizes = _widened(_sample(tensor)).abs().flatten()
     sizes = sizes[(sizes > 0) & sizes.isfinite()]
     return 4 * float(sizes.kthvalue(len(sizes) // 4 + 1).values) if len(sizes) else 0.0
 
@@ -170,8 +171,24 @@ def _error(value: Any, exact: Any, eager: Any) -> Error:
             absolute = errors.masked_fill((sizes > _HUGE * scale) & (errors <= allowed * sizes), 0)
         else:
             absolute = errors = errors - allowed * (sizes + scale)
-        worst = worst.joined(Error(float((errors / (sizes + scale)).max()), float(absolute.max())))
+        shares = errors / (sizes + scale)
+        widespread = _reached_by(shares, _MANY / 2 if eager is None else _MANY)
+        worst = worst.joined(Error(float(shares.max()), float(absolute.max()), widespread))
     return worst
+
+
+def _reached_by(errors: Any, share: float) -> float:
+    if errors.numel() < _ENOUGH_TO_COUNT:
+        return 0.0
+    sample = _sample(errors).flatten()
+    return float(sample.kthvalue(int(len(sample) * (1 - share))).values)
+
+
+def _sample(tensor: Any) -> Any:
+    if tensor.numel() <= _SAMPLE:
+        return tensor
+    places = torch.arange(_SAMPLE, device=tensor.device) * 1_000_003 % tensor.numel()
+    return tensor[torch.unravel_index(places, tensor.shape)]
 
 
 def has_nan(tensor: Any) -> bool:
