@@ -16,6 +16,7 @@ from jitscope.api import repros, trial_store
 from jitscope.api.diff import name_of, opened
 from jitscope.api.options import Options
 from jitscope.api.report import Report
+from jitscope.overrides.importing import quick_imports
 from jitscope.overrides.sigint import Held
 from jitscope.report.data import ReportData
 from jitscope.report.findings import Finding, Gap
@@ -31,7 +32,7 @@ class Capture:
 
     def __init__(self, options: Options) -> None:
         # Imported here, so that loading a report or the extension needs no torch.
-        with Held():
+        with Held(), quick_imports():
             from jitscope.overrides.isolation import Isolation
             from jitscope.overrides.wrapping.compiler import WrappedCompiler
             from jitscope.probes.recorder import Recorder, Settings
@@ -83,7 +84,7 @@ class Capture:
             raise RuntimeError("A capture runs once. Call jitscope.capture() again for another.")
         self._state = "running"
         try:
-            with Held():  # Installing the probes imports the rest of the compiler.
+            with Held(), quick_imports():  # The probes import the rest of the compiler.
                 self._session.start()
                 if self.options.fresh:
                     self._scope.enter_context(self._isolation)
@@ -208,7 +209,7 @@ def capture(**options: Any) -> Capture:
     `time`, `check`, `repro`, `try_fixes`, `try_seconds`, `profile`, `vs`, `save`, `redact`, and
     for `compile` and `explore` also `backend`, `mode`, `dynamic`, `fullgraph` and `options`.
     """
-    with Held():  # Checking the options can be what first imports torch.
+    with Held(), quick_imports():  # Checking the options can be what first imports torch.
         return Capture(Options.checked(**options))
 
 

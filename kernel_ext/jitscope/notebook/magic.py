@@ -28,6 +28,7 @@ from jitscope.api.options import OptionError, unknown
 from jitscope.api.report import Report
 from jitscope.notebook.completion import OptionMatcher
 from jitscope.notebook.tracebacks import OwnFramesHidden
+from jitscope.notebook.warm_up import warm_up
 from jitscope.overrides.sigint import Held
 
 if TYPE_CHECKING:
@@ -143,6 +144,7 @@ def register(shell: Any) -> None:
     shell.register_magics(magics)
     shell.input_transformers_post.append(magics.route_awaiting_cell)
     shell.Completer.custom_matchers.append(magics.matcher.match)
+    warm_up()
 
 
 def unregister(shell: Any) -> None:

@@ -108,7 +108,11 @@ class NoBuildOverride(Probe):
     def _tools_for(self, module: Any) -> Iterator[bool]:
         """Says whether `module` needs a compiler that is missing, and then covers for it."""
         if cpp_compiler() or not _computes_on_cpu(module):
-            yield False
+            settings = self.recorder.settings
+            with contextlib.closing(Hooks()) as hooks:
+                if not (settings.build or settings.asm):
+                    _trust_cpu_flags(hooks)
+                yield False
             return
         self._stop_building()
         if NO_COMPILER not in self.recorder.report.items(Finding):
@@ -165,13 +169,19 @@ def _computes_on_cpu(module: Any) -> bool:
 
 
 def _generate_without_compiler(hooks: Hooks) -> None:
-    """Inductor builds test programs to choose vector instructions. Trust the CPU's flags."""
-    from torch._inductor import cpp_builder, cpu_vec_isa
+    from torch._inductor import cpp_builder
+
+    _trust_cpu_flags(hooks)
+    for question in ("is_gcc", "is_clang", "is_msvc_cl"):
+        hooks.replace(cpp_builder, question, lambda original: False)
+
+
+def _trust_cpu_flags(hooks: Hooks) -> None:
+    """Inductor builds test programs to choose vector instructions, which takes seconds."""
+    from torch._inductor import cpu_vec_isa
 
     for isa in cpu_vec_isa.supported_vec_isa_list:
         hooks.replace(type(isa), "__bool__", lambda original, isa: True)
     # Past torch's cache, which would keep the untested answer for the rest of the process.
     untested = functools.cache(inspect.unwrap(cpu_vec_isa.valid_vec_isa_list))
     hooks.replace(cpu_vec_isa, "valid_vec_isa_list", lambda original: untested())
-    for question in ("is_gcc", "is_clang", "is_msvc_cl"):
-        hooks.replace(cpp_builder, question, lambda original: False)
