@@ -92,14 +92,17 @@ def row(measure: str, value: str, target: str = "") -> None:
     print(f"{measure:58}{value:28}{target}", flush=True)
 
 
+def shares(rounds: Rounds) -> None:
+    for figure, target in (("probes", "at most 0.03"), ("previews", "")):
+        share = spread(values(rounds, "jitscope", figure), "", 3)
+        row(f"  jitscope: share of the compile in {figure}", share, target)
+
+
 def warm(rounds: Rounds, tools: Sequence[str]) -> None:
     row("Plain compile, C++ binaries cached", spread(values(rounds, "plain", "cpu"), " s", 1))
     for tool in tools[1:]:
         row(f"  {tool}: CPU time", ratio(rounds, tool), "at most 1.10x" * (tool == "jitscope"))
-    row(
-        "  jitscope: share of the compile in probes and previews",
-        spread(values(rounds, "jitscope", "probes"), "", 3),
-    )
+    shares(rounds)
     row("  jitscope: peak memory", ratio(rounds, "jitscope", "memory"), "at most 1.15x")
     row("  jitscope: memory that the compile adds", ratio(rounds, "jitscope", "growth"))
     for tool in tools[1:]:
@@ -130,19 +133,18 @@ def main() -> None:
             rounds = take_turns(["plain", "first-view", "no-build"], 2, None, options.rounds)
             row("Plain compile, nothing cached", spread(values(rounds, "plain", "cpu"), " s", 1))
             row("  first useful view", ratio(rounds, "first-view"), "at most 0.15x")
-            row("  whole report with --no-build", ratio(rounds, "no-build"), "at most 0.35x")
+            row("  whole report with --no-build", ratio(rounds, "no-build"), "at most 0.25x")
         if "deep" in parts:
             compile_once("plain", 20, cache)
-            rounds = take_turns(["plain", "jitscope"], 20, cache, options.rounds)
+            peers = [each for each in tools if each != "stock"]
+            rounds = take_turns(peers, 20, cache, options.rounds)
             shallow = compile_once("jitscope", 2, cache)
             assert shallow
             growth = statistics.median(values(rounds, "jitscope", "bytes")) / shallow["bytes"]
             row("20 layers, C++ binaries cached", spread(values(rounds, "plain", "cpu"), " s", 1))
-            row("  jitscope: CPU time", ratio(rounds, "jitscope"), "as for 2 layers")
-            row(
-                "  jitscope: share of the compile in probes and previews",
-                spread(values(rounds, "jitscope", "probes"), "", 3),
-            )
+            for tool in peers[1:]:
+                row(f"  {tool}: CPU time", ratio(rounds, tool))
+            shares(rounds)
             row("  jitscope: peak memory", ratio(rounds, "jitscope", "memory"), "as for 2 layers")
             row("  jitscope: memory that the compile adds", ratio(rounds, "jitscope", "growth"))
             row("  jitscope: output against 2 layers", f"{growth:.1f}x", "at most 11x")

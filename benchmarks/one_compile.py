@@ -71,9 +71,13 @@ def under_jitscope(tool: str, figures: Figures, started: float) -> Iterator[None
     from jitscope.export.summary import text_summary
     from jitscope.session.progress import report_progress
 
+    previews: list[float] = []
+
     def progress(status: str, *, has_news: bool) -> None:
         if has_news:
+            began = time.perf_counter()
             json.dumps(payload(run.preview(), quickly=True))
+            previews.append(time.perf_counter() - began)
             if tool == "first-view":
                 print(json.dumps({"cpu": cpu_seconds() - started}), flush=True)
                 os._exit(0)
@@ -85,7 +89,9 @@ def under_jitscope(tool: str, figures: Figures, started: float) -> Iterator[None
     figures["bytes"] = len(
         json.dumps([f(run.report) for f in (payload, html_summary, text_summary)])
     )
-    figures["probes"] = sum(each.seconds for each in run.report.overhead) / run.report.seconds
+    watched = sum(each.seconds for each in run.report.overhead)  # A preview is made in a probe.
+    figures["previews"] = sum(previews) / run.report.seconds
+    figures["probes"] = watched / run.report.seconds - figures["previews"]
 
 
 def watching(

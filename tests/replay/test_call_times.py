@@ -191,6 +191,19 @@ def test_a_step_with_an_optimizer_is_timed_whole_and_leaves_nothing(notebook):
     notebook.run("pending.backward()")
 
 
+def test_a_function_of_an_earlier_cell_is_timed_with_the_backward_that_was_run():
+    compiled = torch.compile(lambda x: x.sin().sum(), backend="aot_eager")
+    x = torch.ones(4, requires_grad=True)
+    compiled(x).backward()
+    for runs_backward in (False, True):
+        with jitscope.capture(time=True) as run:
+            loss = compiled(x)
+            if runs_backward:
+                loss.backward()
+        (call,) = run.report.call_times
+        assert bool(call.backward) == runs_backward
+
+
 def test_each_set_of_graphs_is_timed_with_its_own_call():
     def generate(x):
         return x.sin() if len(x) > 1 else x.cos()

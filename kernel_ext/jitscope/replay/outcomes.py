@@ -52,6 +52,11 @@ class Outcome:
     draws: object = None
     """The state of the random generators afterwards, if it drew from them."""
 
+    @property
+    def roots(self) -> dict[Key, Any]:
+        """The results that a backward could start from."""
+        return {k: v for k, v in self.values.items() if v.grad_fn and k not in self.optional}
+
     def get(self, key: Key) -> Any:
         found = self.values.get(key, (self.weighted or {}).get(key))
         return self.before(key) if found is None else found

@@ -38,7 +38,7 @@ class TimingProbe(Probe):
         from torch._dynamo.output_graph import OutputGraph
 
         self._replays: list[_Replay] = []
-        self._keeper = CallKeeper(self.recorder)
+        self._keeper = CallKeeper(self.recorder, hooks)
         self._dynamic: set[FrameId] = set()
         self._whole: set[FrameId] = set()
         if self.recorder.settings.time:
@@ -79,9 +79,7 @@ class TimingProbe(Probe):
             return
         # What is timed is what the user ran, and checking may compile a backward that they did not.
         trained = costs.trained_frames(report)
-        timer = CallTimer(self.recorder, self._dynamic, self._whole)
-        for calls in self._keeper.take():
-            timer.time(calls)
+        CallTimer(self.recorder, self._dynamic, self._whole).time(self._keeper.take())
         for replay in replays:
             try:
                 with replay.call.sandbox(), cudagraphs.bypassed(replay.call.devices) as met:
@@ -96,7 +94,7 @@ class TimingProbe(Probe):
 
     def finish(self) -> None:
         self._replays = []
-        self._keeper = CallKeeper(self.recorder)
+        self._keeper.take()
 
     def _warn(self, frame: FrameId, text: str) -> None:
         self.recorder.report.add(Finding("time", "warning", text, item=frame))

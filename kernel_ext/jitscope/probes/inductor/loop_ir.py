@@ -75,11 +75,11 @@ def library_flops(node: Any) -> int | None:
 
 def hint(size: Any) -> int | None:
     """A size expression's value for the inputs seen while compiling. It adds no guard."""
+    if isinstance(size, int) or size.is_Integer:
+        return int(size)
     from torch._inductor.virtualized import V
     from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 
-    if isinstance(size, int) or size.is_Integer:
-        return int(size)
     return None if free_unbacked_symbols(size) else int(V.graph.sizevars.optimization_hint(size))
 
 

@@ -71,7 +71,7 @@ class ScheduleProbe(Probe):
         self._ir_origins = self.recorder.shared(IrOrigins)
         self._output = self.recorder.shared(CurrentOutput)
         self._thread = _Scheduling()
-        self._contained = hooks.contained
+        self._on_fault = hooks.on_fault
         with hooks.due_when(milestones.CODE_GENERATED):
             hooks.around(GraphLowering, "codegen", self._codegen)
             hooks.before(Scheduler, "fuse_nodes", self._before_fusion)
@@ -148,10 +148,12 @@ class ScheduleProbe(Probe):
             draft.last_refused = None
         allowed = can_fuse(scheduler, *pair, **options)
         if draft and not allowed and draft.last_refused is None:
-            with self._contained():
+            try:
                 if hasattr(draft.last_why, "reason"):
                     self.recorder.witness(_FUSION_REFUSED)
                 draft.refuse((pair[0].get_first_name(), pair[1].get_first_name()), ("", ()))
+            except Exception as fault:
+                self._on_fault(fault)
         return allowed
 
     def _pair_considered(self, _: None, why: Any, node1: Any, node2: Any) -> None:
@@ -201,7 +203,8 @@ def _bytes_moved(scheduled: Any) -> int | None:
     touched = (
         V.graph.try_get_buffer(each.name) for each in scheduled.read_writes.reads_and_writes()
     )
-    if buffers.total(buffers.buffer_bytes(buffer) for buffer in touched) is None:
+    has_symbols = V.graph.sizevars.shape_env.var_to_range
+    if has_symbols and buffers.total(map(buffers.buffer_bytes, touched)) is None:
         return None
     return int(scheduled.get_read_write_buffers_sizes_impl(include_reads=True, include_writes=True))
 

@@ -86,8 +86,12 @@ class Tagger:
     def line_written(self, _: None, buffer: Any, line: Any) -> None:
         """Follows `IndentedBuffer.writeline`, which stores a copy of `line` with indentation."""
         make_tag = self._thread.make_tag
-        if make_tag is None and type(line) is str:
-            return
+        if make_tag is None:
+            if type(line) is str:
+                return
+            if type(line) is TaggedLine and type(stored := buffer._lines[-1]) is str:
+                buffer._lines[-1] = _tagged(stored, line.tags)  # A splice, as most lines are.
+                return
         tags = _tags_of(line)
         if make_tag and not (tags and self._key in tags) and (tag := make_tag()):
             tags = {**(tags or {}), self._key: tag}

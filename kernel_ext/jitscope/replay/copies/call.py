@@ -168,8 +168,7 @@ class CallCopy:
         """Eager mode's first run decides which results count, and whether there is a backward."""
         is_first = self._roots is None
         if self._roots is None:
-            own = (key for key in outcome.values if key not in outcome.optional)
-            self._roots = [key for key in own if getattr(outcome.values[key], "grad_fn", None)]
+            self._roots = list(outcome.roots)
         roots = [each for key in self._roots if needs_gradient(each := outcome.values.get(key))]
         leaves = run.twins.leaves
         if not (self._roots and leaves):

@@ -93,7 +93,7 @@ class Tally:
 
     def take_real(self, sample: Sample, real: Outcome) -> None:
         """Of the first call, and of those with a NaN, it listens for the user's backward."""
-        roots = {k: v for k, v in real.values.items() if v.grad_fn and k not in real.optional}
+        roots = real.roots
         with unobserved():
             sample.real = real.mapped(torch.Tensor.detach)
         is_free = len(roots) > 1 and self._unused_trials <= _NAN_HUNTS

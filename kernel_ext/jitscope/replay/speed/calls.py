@@ -22,7 +22,7 @@ from jitscope.report.record import FrameId
 from jitscope.report.speed import CallTime, Machine, Untimed
 from jitscope.report.timing import KernelTime
 
-SECONDS_PER_CALL = 1.0
+SECONDS_PER_CALL, SECONDS_IN_ALL = 1.0, 5.0
 
 
 class CallTimer:
@@ -35,36 +35,41 @@ class CallTimer:
         self._recorder, self._dynamic, self._whole = recorder, dynamic, whole
         self._log = recorder.shared(FrameLog)
 
-    def time(self, calls: Sequence[Call]) -> None:
-        """`calls` ran the same graphs. The latest is best, since a first may set things up."""
-        runs, report = self._runs(calls[0]), self._recorder.report
-        name, reasons = calls[0].function.name, []
-        self._recorder.announce("Timing the whole call")
+    def time(self, cases: Sequence[Sequence[Call]]) -> None:
+        seconds = min(SECONDS_PER_CALL, SECONDS_IN_ALL / max(1, len(cases)))
+        for number, calls in enumerate(cases, 1):
+            self._recorder.announce(f"Timing call {number} of {len(cases)} against eager mode")
+            self._recorder.report.add(self._one_of(calls, seconds))
+
+    def _one_of(self, calls: Sequence[Call], seconds: float) -> CallTime | Untimed:
+        """They ran the same graphs. The latest is best, since a first may set things up."""
+        runs, reasons = self._runs(calls[0]), []
+        trains = any(each.usage and each.usage.used for each in calls)
+        trains |= not costs.trained_frames(self._recorder.report).isdisjoint(runs)
         for call in calls if self._dynamic & runs.keys() else reversed(calls):
             try:
-                return report.add(self._timed(call, self._rehearsal(call)))
+                return self._timed(call, self._rehearsal(call, trains), seconds)
             except CannotCopy as obstacle:
                 reasons.append(str(obstacle))
-        return report.add(Untimed(name, reasons[0], tuple(runs)))
+        return Untimed(calls[0].function.name, reasons[0], tuple(runs))
 
     def _runs(self, call: Call) -> Counter[FrameId]:
         return Counter(draft.id for draft in map(self._log.that_made, call.codes) if draft)
 
-    def _rehearsal(self, call: Call) -> Rehearsal:
+    def _rehearsal(self, call: Call, trains: bool) -> Rehearsal:
         if not (call.subject and call.entry):
             raise CannotCopy(call.obstacle)
         call.subject.guard()
-        trains = not costs.trained_frames(self._recorder.report).isdisjoint(self._runs(call))
         trains &= call.subject.copy.has_backward
         rehearsal = Rehearsal(self._recorder, call.subject, call.entry, trains=trains)
         rehearsal.verify()
         return rehearsal
 
-    def _timed(self, call: Call, rehearsal: Rehearsal) -> CallTime:
+    def _timed(self, call: Call, rehearsal: Rehearsal, seconds: float) -> CallTime:
         recorder, runs = self._recorder, self._runs(call)
         drafts = ((code, self._log.that_made(code)) for code in call.codes)
         unbroken = {id(code) for code, draft in drafts if draft and draft.id in self._whole}
-        whole, backward = race(rehearsal, SECONDS_PER_CALL)
+        whole, backward = race(rehearsal, seconds)
         compiled = parts.accounts_of(rehearsal, unbroken, whole.compiled.median, compiled=True)
         eager = parts.accounts_of(rehearsal, unbroken, whole.eager.median, compiled=False)
         kernels = costs.kernel_times(recorder.report, runs, parts.launches_of(compiled))

@@ -45,7 +45,10 @@ class Rehearsal:
     def verify(self) -> None:
         """Raises `CannotCopy` unless the copy runs the very graphs that the real call did."""
         with Replay(self._recorder) as replay, self._staged(compiled=True) as stage:
-            self._lap(stage, stage.bound(self._entry), _directly)
+            try:
+                self._lap(stage, stage.bound(self._entry), _directly)
+            except Exception as error:
+                raise CannotCopy(f"on copies it raises `{type(error).__name__}`") from None
         if not are_identical(replay.codes, self._subject.codes):
             raise CannotCopy(_REFUSED)
         self._refusals = replay.refusals

@@ -1,13 +1,14 @@
 """Keeps a call of each function for each set of graphs that it runs, to be timed at the end."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
 from typing import Any
 
 import torch
 
+from jitscope.hooks.patching import Hooks
 from jitscope.probes import running
 from jitscope.probes.dynamo.drafts import FrameLog
 from jitscope.probes.dynamo.stance import Entered
@@ -16,6 +17,7 @@ from jitscope.replay.call_watch import KnownCodes, copy_of_call
 from jitscope.replay.copies.call import why_not_eagerly
 from jitscope.replay.copies.guard import NotFirst
 from jitscope.replay.copies.tensors import CannotCopy
+from jitscope.replay.numbers.unused import Usage
 from jitscope.replay.speed.rehearsal import function_of
 from jitscope.replay.subjects import FunctionCopy
 from jitscope.replay.trails import Site, site_among
@@ -39,6 +41,7 @@ class Call:
     obstacle: str = _NOT_KEPT
     codes: list[CodeType] = field(default_factory=list)
     compiled_anew: bool = False
+    usage: Usage | None = None
 
 
 @dataclass(eq=False)
@@ -55,14 +58,15 @@ class Function:
 
 
 class CallKeeper:
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, recorder: Recorder, hooks: Hooks) -> None:
+        self._hooks = hooks
         self._recorder, self._log = recorder, recorder.shared(FrameLog)
         self._functions: dict[tuple[int, str], Function] = {}
         self._kept_cases = 0
 
-    def take(self) -> Iterator[list[Call]]:
+    def take(self) -> list[list[Call]]:
         functions, self._functions = self._functions, {}
-        return (calls for each in functions.values() for calls in each.cases.values())
+        return [calls for each in functions.values() for calls in each.cases.values()]
 
     def begin(self, wrapper: FrameType, entered: Entered, callback: Any) -> Call:
         name, code = entered
@@ -81,7 +85,7 @@ class CallKeeper:
     def graph_runs(self, call: Call, rewritten: CodeType, _arguments: tuple[Any, ...]) -> None:
         call.codes.append(rewritten)
 
-    def end(self, call: Call, _result: Any, error: BaseException | None) -> None:
+    def end(self, call: Call, result: Any, error: BaseException | None) -> None:
         call.compiled_anew = len(self._log.drafts) > call.frames_before
         call.function.has_just_compiled = call.compiled_anew
         if error or not call.codes:
@@ -90,6 +94,8 @@ class CallKeeper:
         self._kept_cases += not known
         if call.subject:
             call.subject.codes = call.codes
+            call.usage = Usage(call.subject.copy.real(result, None).roots)
+            self._hooks.on_close(call.usage.close)
         if not known or call.subject:
             known[1:] = [call]
 

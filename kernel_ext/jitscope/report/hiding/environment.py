@@ -72,7 +72,8 @@ def _lines(record: Location | SourceFile) -> Iterable[str]:
 
 def _candidates(everything: str, named: set[str]) -> Iterator[Variable]:
     """Few variables have anything to do with a report, and this finds them at the speed of C."""
-    letters, home = folded(everything), f"{Path.home()}{os.sep}"
+    # By line, since one character beyond ASCII makes folding slow.
+    letters, home = "".join(map(folded, everything.split("\n"))), f"{Path.home()}{os.sep}"
     for name, whole, label in variables.remembered():
         if name in _COMPILERS_PATHS and name not in named:
             continue

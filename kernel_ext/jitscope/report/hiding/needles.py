@@ -22,6 +22,8 @@ _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 _ELLIPSIS = re.compile(r"[\W_]{0,3}?(?:…|\.\.\.)")
 _END = re.compile(r"[\W_]{0,3}?(?:$|`)")
 _SHORTEST_STUB = 4
+_FEW = 200
+"""So many searches in C take less time than cutting a text into runs."""
 
 
 def folded(text: str) -> str:
@@ -62,6 +64,8 @@ class Needles:
     def find(self, text: str) -> Iterator[Replacement]:
         """Whole needles, and their starts where the text was cut short."""
         letters = folded(text) if self._runs else ""
+        if len(self._starts) < _FEW and not any(map(letters.__contains__, self._starts)):
+            return
         runs = _runs(letters)
         if self._starts.isdisjoint(runs):
             return

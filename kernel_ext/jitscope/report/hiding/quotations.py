@@ -88,6 +88,8 @@ def fitted(label: str, text: str, start: int, end: int) -> str:
 
 
 def _use(text: str, opening: int, end: int, after: int) -> Use:
+    if text.endswith(("._modules[", "._parameters["), 0, opening):  # Most quotations of a report.
+        return "member"
     near = max(0, opening - 50)
     if _SCOPE.search(text, near, opening) or _DEVICE.search(text, near, end):
         return "scope"
