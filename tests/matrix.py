@@ -28,6 +28,7 @@ QUICK_TESTS = [
     "analysis/test_failures.py",
     "analysis/test_users_words.py",
     "replay/test_check.py",
+    "replay/test_call_times.py",
     "overrides/test_isolation.py",
     "notebook/cell/test_what_is_compiled.py",
 ]
