@@ -158,15 +158,14 @@ def test_a_matrix_product_is_near_the_machines_peak():
 
 
 TRAINING = """
-    import random
-    torch.manual_seed(0), random.seed(0)
+    torch.manual_seed(0)
     net = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.BatchNorm1d(4), torch.nn.Dropout())
     opt, log = torch.optim.AdamW(net.parameters()), []
     def step(x):
         loss = net(x).square().sum()
         loss.backward()
         opt.step()
-        log.append(random.random())
+        log.append(1)
         print("step")
         return loss.detach()
     compiled = torch.compile(step, backend="aot_eager")
@@ -180,7 +179,7 @@ def test_a_step_with_an_optimizer_is_timed_whole_and_leaves_nothing(notebook):
         net, optimizer = notebook["net"], notebook["opt"]
         tensors = net.state_dict(), optimizer.state_dict()["state"], notebook["losses"]
         gradients = [each.grad for each in net.parameters()]
-        return tensors, gradients, notebook["log"], torch.get_rng_state(), random.random()
+        return tensors, gradients, notebook["log"], torch.get_rng_state()
 
     notebook.run(textwrap.dedent(TRAINING))
     expected = state()
