@@ -21,6 +21,7 @@ from jitscope.analysis.fallbacks import fallbacks
 from jitscope.analysis.guard_meanings import meaning
 from jitscope.analysis.refusals import with_explanations
 from jitscope.analysis.repetition import repetition
+from jitscope.analysis.scalar_loops import scalar_loops
 from jitscope.analysis.vanished import find_vanished
 from jitscope.report.data import ReportData
 from jitscope.report.findings import Finding, Severity
@@ -91,6 +92,7 @@ def _findings(
     found += (*graph_findings.subgraphs(report), *graph_findings.mutated_inputs(report))
     found += (*run_findings.ended_early(report, error), *run_findings.late_backward(report))
     found[:0] = (*time_findings.measured(report), *numbers.findings(report))  # They were asked for.
+    found += scalar_loops(report)
     found += report.findings
     found += (*gpu_findings.direct_launches(report), *gpu_findings.absent_targets(report))
     found += (Finding("gap", "warning", f"Could not capture {gap}") for gap in report.gaps)

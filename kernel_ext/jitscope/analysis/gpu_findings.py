@@ -1,4 +1,4 @@
-"""Findings about code for a GPU."""
+"""Findings about code for a GPU, or for another CPU."""
 
 from collections.abc import Iterator
 
@@ -10,8 +10,16 @@ from jitscope.report.findings import Finding
 def absent_targets(report: ReportData) -> Iterator[Finding]:
     generated = {kernel.target for kernel in report.kernels}
     absent = [each for each in report.targets if not each.present and each.name in generated]
-    if absent:
-        names = listed(f"{code(each.name)} ({each.card})" for each in absent)
+    if cpus := [code(each.name) for each in absent if each.is_cpu]:
+        yield Finding(
+            "absent_cpu",
+            "info",
+            f"The code for {listed(cpus)} was not run.",
+            "Its assembly is for the first CPU with that instruction set. On a later one, the C++ "
+            "compiler may order and choose instructions differently.",
+        )
+    if gpus := [each for each in absent if not each.is_cpu]:
+        names = listed(f"{code(each.name)} ({each.card})" for each in gpus)
         yield Finding(
             "absent_gpu",
             "info",

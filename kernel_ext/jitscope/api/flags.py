@@ -88,14 +88,14 @@ def add_capture_flags(parser: argparse.ArgumentParser) -> None:
     add(
         "--target",
         action="append",
-        metavar="GPU",
-        help=f"also generate for a GPU that need not be present: {devices.OVERVIEW}; "
+        metavar="NAME",
+        help=f"also generate for a GPU or CPU that need not be present: {devices.OVERVIEW}; "
         "may be repeated",
     )
     add(
         "--asm",
         action="store_true",
-        help="lower every Triton kernel to machine code now, so that it is saved in the report",
+        help="lower every C++ and Triton kernel to machine code now, and keep it in the report",
     )
     add("--time", action="store_true", help="time each graph and its kernels against eager mode")
     add(

@@ -54,10 +54,10 @@ class Report(ReportData):
         return to_dot(self, graph)
 
     def lower(self, *kernels: Kernel, config: int | None = None) -> "Report":
-        """A copy in which these Triton kernels, or else all, have their `stages` and resources.
+        """A copy in which these Triton or C++ kernels, or else all, have their `stages`.
 
-        `config` is an index into `kernel.launch.configs`. By default it is the one that a real GPU
-        chose, or else the first.
+        For Triton, `config` is an index into `kernel.launch.configs`. By default it is the one that
+        a real GPU chose, or else the first.
         """
         return self._derived(machine_code.lower(self, kernels, config))
 

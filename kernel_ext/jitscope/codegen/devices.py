@@ -1,4 +1,4 @@
-"""The GPUs that code can be generated for. docs/gpu.md gives the source of each figure."""
+"""What code can be generated for. docs/gpu.md gives the source of each GPU's figures."""
 
 import re
 from dataclasses import dataclass
@@ -17,6 +17,10 @@ class Device:
     shared_per_block: int
     registers: int = 64 * _KIB
     warp_size: int = 32
+
+    @property
+    def is_cpu(self) -> bool:
+        return not self.multiprocessors
 
     @property
     def is_amd(self) -> bool:
@@ -39,8 +43,15 @@ _BY_CARD = {
 }
 
 DEVICES = {device.name: device for device in _BY_CARD.values()}
-NAMES = (*DEVICES, *_BY_CARD)
-OVERVIEW = ", ".join(f"{device.name} ({card})" for card, device in _BY_CARD.items())
+INSTRUCTION_SETS = {
+    name: Device(name, f"x86 CPU with {title}", 0, 0, 0)
+    for name, title in (("avx2", "AVX2"), ("avx512", "AVX-512"))
+}
+TARGETS = DEVICES | INSTRUCTION_SETS
+NAMES = (*TARGETS, *_BY_CARD)
+OVERVIEW = ", ".join(
+    [*(f"{device.name} ({card})" for card, device in _BY_CARD.items()), *INSTRUCTION_SETS]
+)
 
 DEFAULT = DEVICES["sm_90"]
 """For a hand-written Triton kernel, when no target was named and no GPU is in use."""
@@ -50,6 +61,6 @@ CPU = Device("cpu", "CPU", 0, 0, 0)
 
 
 def named(name: str) -> Device | None:
-    """The device for an architecture or a card, in any case."""
-    key = re.sub(r"^sm(?=\d)", "sm_", name.lower())
-    return DEVICES.get(key) or _BY_CARD.get(key)
+    """The device for an architecture, a card or an instruction set, in any case."""
+    key = re.sub(r"^sm(?=\d)", "sm_", name.lower().replace("avx-", "avx"))
+    return TARGETS.get(key) or _BY_CARD.get(key)

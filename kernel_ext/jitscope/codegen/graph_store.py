@@ -14,14 +14,13 @@ MAX_BYTES = 8 * 2**20
 
 @dataclass(frozen=True)
 class PackedGraph:
-    """`refusal` says why `packed` is empty. `threads` decides how C++ loops are split.
+    """`refusal` says why `packed` is empty.
 
     `backward` tells whether the cell ran the graph's backward or asked for its code, and `retained`
     whether that run kept the saved tensors, so that Inductor could not overwrite them.
     """
 
     packed: bytes = b""
-    threads: int = 1
     refusal: str = ""
     backward: bool = False
     retained: bool = False

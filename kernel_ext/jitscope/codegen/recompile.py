@@ -11,6 +11,7 @@ from jitscope.analysis.compare.reports import compare, targets_of, with_comparis
 from jitscope.analysis.explain import explain_compiled
 from jitscope.codegen import client, devices, graph_store, launch_configs
 from jitscope.codegen.client import GpuError
+from jitscope.codegen.cpp import sources
 from jitscope.codegen.devices import Device
 from jitscope.report.builder import extended, generated_items
 from jitscope.report.data import ReportData
@@ -102,14 +103,16 @@ def _varied(report: ReportData, device: Device, change: Variation) -> ReportData
     varied = _without(report, device.name)
     for graph in _traced(report):
         job = graph_store.find(graph), change, graph, next(_first_ids)
-        part, failure = worker.ask("vary", *job)
+        part, failure, cpp = worker.ask("vary", *job)
+        sources.adopt(cpp)
         failures = [failure, *(each.text for each in part.findings if each.severity == "error")]
         if any(failures):
             raise GpuError(f"Inductor failed. {next(filter(None, failures))}")
         part = replace(part, kernels=tuple(_lowerable(each, part, device) for each in part.kernels))
         varied = extended(varied, (*generated_items(part), *part.gaps))
     if device != devices.CPU and all(each.name != device.name for each in varied.targets):
-        varied = replace(varied, targets=(*varied.targets, Target(device.name, device.card)))
+        target = Target(device.name, device.card, is_cpu=device.is_cpu)
+        varied = replace(varied, targets=(*varied.targets, target))
     return explain_compiled(varied)
 
 

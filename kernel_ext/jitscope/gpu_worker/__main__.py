@@ -20,11 +20,13 @@ from jitscope.codegen.devices import CPU, Device
 def main() -> None:
     descriptor, parent, folder, figures = json.loads(sys.argv[1])
     threading.Thread(target=_end_with, args=(parent, folder), daemon=True).start()
-    from jitscope.gpu_worker import fake_device
+    from jitscope.gpu_worker import fake_cpu, fake_device
 
     device = Device(**figures)
-    if device != CPU:
+    if not device.is_cpu:
         fake_device.install(device)
+    elif device != CPU:
+        fake_cpu.install(device)
     handlers = _handlers()
     stream = socket.socket(fileno=descriptor).makefile("rwb")
     while stream.peek(1):
@@ -36,12 +38,13 @@ def main() -> None:
 
 def _handlers() -> dict[str, Callable[..., Any]]:
     """These import Dynamo, which has to come after `fake_device.install`."""
-    from jitscope.gpu_worker import generation, interpreter, recompile, triton_stages
+    from jitscope.gpu_worker import fake_cpu, generation, interpreter, recompile, triton_stages
 
     found = (
         generation.generate,
         recompile.vary,
         triton_stages.lower,
+        fake_cpu.build,
         interpreter.interpret,
         interpreter.written_arguments,
     )

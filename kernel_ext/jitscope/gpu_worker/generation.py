@@ -9,8 +9,11 @@ import torch
 from torch._dynamo.exc import TensorifyScalarRestartAnalysis
 from torch._inductor import compile_fx
 
+from jitscope.codegen.client import GpuError
+from jitscope.codegen.cpp import sources
 from jitscope.codegen.devices import CPU, Device
 from jitscope.codegen.transport.programs import Program
+from jitscope.gpu_worker import fake_cpu
 from jitscope.gpu_worker.choices import UNTIMED
 from jitscope.gpu_worker.errors import explain
 from jitscope.gpu_worker.rebuild import Rebuilt
@@ -21,21 +24,37 @@ from jitscope.report.graphs import Graph
 from jitscope.session.lifecycle import Session
 from jitscope.session.probe_list import AFTER_DYNAMO
 
+Answer = tuple[ReportData, str, sources.Sources]
+"""Every stage that was reached, the error that ended the compile if any, and the C++ to build."""
 
-def generate(device: Device, packed: bytes, dynamo: Graph, first_id: int) -> tuple[ReportData, str]:
-    """Every stage after `dynamo` that was reached, and the error that ended the compile, if any."""
+
+def generate(device: Device, packed: bytes, dynamo: Graph, first_id: int) -> Answer:
     return compile_program(device, pickle.loads(packed), dynamo, first_id, backward=True)
 
 
 def compile_program(
     device: Device, program: Program, dynamo: Graph, first_id: int, backward: bool
-) -> tuple[ReportData, str]:
+) -> Answer:
     settings = Settings(build=False, backward=backward, target=device.name, first_id=first_id)
-    with _state_of(program, "cpu" if device == CPU else "cuda"):
+    if device.is_cpu:
+        _keep_on_cpu(device, program)
+    else:
+        program.inductor_options |= UNTIMED
+    with _state_of(program, "cpu" if device.is_cpu else "cuda"):
         try:
-            return _compile(program, settings, dynamo, constant_floats=False)
+            report, failure = _compile(program, settings, dynamo, constant_floats=False)
         except TensorifyScalarRestartAnalysis:
-            return _compile(program, settings, dynamo, constant_floats=True)
+            report, failure = _compile(program, settings, dynamo, constant_floats=True)
+    return report, failure, sources.handed_over(report.kernels, device)
+
+
+def _keep_on_cpu(device: Device, program: Program) -> None:
+    if program.on_gpu:
+        raise GpuError("A graph that was traced on a GPU cannot be compiled for the CPU.")
+    if device != CPU:
+        fake_cpu.check(program.inductor_options)
+    torch.set_num_threads(program.threads)
+    program.on_gpu = True  # Which leaves every tensor on the device where it is.
 
 
 def _compile(
@@ -50,7 +69,7 @@ def _compile(
             torch._guards.tracing(torch._guards.TracingContext(rebuilt.fake_mode)),
             continuing(recorder, rebuilt.module, dynamo),
         ):
-            options = program.inductor_options | ({} if settings.target == CPU.name else UNTIMED)
+            options = program.inductor_options
             compile_fx.compile_fx(rebuilt.module, rebuilt.inputs, config_patches=options)
     except Exception as error:
         if isinstance(error, TensorifyScalarRestartAnalysis) and not constant_floats:

@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_map
 from torch.utils._sympy.numbers import int_oo
 
 from jitscope.codegen.client import GpuError
-from jitscope.codegen.devices import CPU, Device
+from jitscope.codegen.devices import Device
 from jitscope.codegen.graph_store import PackedGraph
 from jitscope.codegen.recompile import Variation
 from jitscope.codegen.transport.programs import (
@@ -26,7 +26,6 @@ from jitscope.codegen.transport.programs import (
 )
 from jitscope.gpu_worker import generation
 from jitscope.gpu_worker.choices import UNTIMED
-from jitscope.report.data import ReportData
 from jitscope.report.graphs import Graph
 
 
@@ -36,16 +35,11 @@ def vary(
     change: Variation,
     dynamo: Graph,
     first_id: int,
-) -> tuple[ReportData, str]:
+) -> generation.Answer:
     program: Program = pickle.loads(graph.packed)
     for name in change.options:
-        if name.startswith(LOCAL_OPTIONS) or (device != CPU and name in UNTIMED):
+        if name.startswith(LOCAL_OPTIONS) or (not device.is_cpu and name in UNTIMED):
             raise GpuError(f"The option `{name}` takes effect only when the cell runs.")
-    if device == CPU:
-        if program.on_gpu:
-            raise GpuError("A graph that was traced on a GPU cannot be compiled for the CPU.")
-        torch.set_num_threads(graph.threads)
-        program.on_gpu = True  # Which leaves every tensor on the device where it is.
     if change.mode is not None:
         modes = torch._inductor.list_mode_options()
         for name in {name for options in modes.values() for name in options}:

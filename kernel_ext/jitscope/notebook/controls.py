@@ -19,7 +19,7 @@ def choices(report: Report) -> dict[str, Any]:
     return {
         "refusal": "",
         "modes": list(inductor_modes()),
-        "targets": [[device.name, device.card] for device in devices.DEVICES.values()],
+        "targets": [[device.name, device.card] for device in devices.TARGETS.values()],
         "options": sorted(name for name in inductor_options() if name[0] != "_"),
     }
 

@@ -1,16 +1,14 @@
 """Lets code compile again, with or without jitscope, after an interrupt has ended a compile."""
 
-import shlex
 import sys
 import threading
-import uuid
 from collections.abc import Callable
 from concurrent.futures import Future
-from pathlib import Path
 from typing import Any
 
 from jitscope.hooks.drift import Milestone
 from jitscope.hooks.patching import Hooks
+from jitscope.hooks.whole_builds import build_then_rename
 from jitscope.overrides.sigint import HeldWhileLoading
 from jitscope.probes import milestones
 from jitscope.probes.probe import Probe
@@ -45,7 +43,7 @@ class InterruptedBuildsOverride(Probe):
         with hooks.due_when(milestones.INDUCTOR_RAN):  # For a late backward.
             hooks.replace(compile_fx, "_compile_fx_inner", self._compile)
         with hooks.due_when(_CPP_BUILT):
-            hooks.replace(cpp_builder, "run_compile_cmd", _build_then_rename)
+            hooks.replace(cpp_builder, "run_compile_cmd", build_then_rename)
             hooks.before(cpp_builder, "run_compile_cmd", self._build_begins)
 
     def _build_begins(self, *_: Any, **__: Any) -> None:
@@ -80,26 +78,3 @@ class InterruptedBuildsOverride(Probe):
         for cache, known in self._known if builds else ():
             for key in cache.keys() - known:
                 del cache[key]
-
-
-def _build_then_rename(run: Callable[..., None], cmd_line: str, cwd: str) -> None:
-    """Torch 2.11 to 2.16 take any file at a build's target for a finished one, also much later.
-
-    Kernels, precompiled headers and the trials of vector instructions are all built through here.
-    Removing the target after a failure would not do, since a killed process removes nothing.
-    """
-    __tracebackhide__ = True
-    words = shlex.split(cmd_line)
-    if words[:-1].count("-o") != 1:  # Such as MSVC's command.
-        run(cmd_line, cwd)
-        return
-    place = words.index("-o") + 1
-    target = Path(cwd, words[place])
-    # Unique, because the linker of an interrupted build can outlive it.
-    unfinished = target.with_name(f"{target.name}.{uuid.uuid4().hex[:8]}.partial")
-    words[place] = str(unfinished)
-    try:
-        run(shlex.join(words), cwd)
-        unfinished.replace(target)
-    finally:
-        unfinished.unlink(missing_ok=True)

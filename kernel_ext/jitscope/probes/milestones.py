@@ -83,6 +83,10 @@ CODE_GENERATED = Milestone(
     ),
 )
 LOOPS_GENERATED = Milestone("Inductor generated a loop", lambda seen: any(loops(seen.report)))
+CPP_GENERATED = Milestone(
+    "Inductor generated a C++ kernel",
+    lambda seen: any(each.kind == "cpp" for each in finished_kernels(seen.report)),
+)
 TRITON_GENERATED = Milestone(
     "Inductor generated a Triton kernel", lambda seen: inductors_triton_kernels(seen.report)
 )

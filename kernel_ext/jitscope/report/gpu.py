@@ -7,12 +7,14 @@ class Target(Record):
     """A GPU. `name` is what graphs and kernels call it, such as `sm_90`.
 
     Code for a target that was not `present` never ran on a GPU. `failures` say why some is missing.
+    With `is_cpu`, it is instead a CPU with one instruction set, such as `avx512`.
     """
 
     name: str
     card: str
     present: bool = False
     failures: tuple[str, ...] = ()
+    is_cpu: bool = False
 
 
 class LaunchConfig(Record):

@@ -98,6 +98,8 @@ def _check_places(report: ReportData) -> None:
         sources = (line.source for listing in kernel.listings for line in listing.lines)
         if not all(line is None or 0 <= line < len(kernel.lines) for line in sources):
             raise ReportError(f"a listing of Kernel {kernel.id} names a missing line.")
+        if not all(0 <= loop.line <= loop.last < len(kernel.lines) for loop in kernel.loops):
+            raise ReportError(f"a loop of Kernel {kernel.id} names a missing line.")
 
 
 @functools.cache

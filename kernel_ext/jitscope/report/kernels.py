@@ -5,6 +5,7 @@ from typing import Literal
 
 from jitscope.report.gpu import Launch
 from jitscope.report.graphs import Phase
+from jitscope.report.loops import Loop, MachineLoop
 from jitscope.report.record import GraphId, KernelId, NodeId, Record, StackId
 
 
@@ -25,10 +26,24 @@ class CodeLine(Record):
 
 
 class Listing(Record):
-    """A kernel at one stage below its source, such as `ptx`."""
+    """A kernel at one stage below its source, such as `ptx` or `asm`."""
 
     stage: str
     lines: tuple[CodeLine, ...]
+    loops: tuple[MachineLoop, ...] = ()
+
+
+class Build(Record):
+    """How a C++ kernel becomes machine code. `isa` is the instruction set that Inductor chose.
+
+    `compiler` is known once the kernel is lowered, and `error` says why it could not be. `recipe`
+    names the kernel to the process that generated it.
+    """
+
+    recipe: str
+    isa: str = ""
+    compiler: str = ""
+    error: str = ""
 
 
 class Kernel(Record):
@@ -49,6 +64,8 @@ class Kernel(Record):
     nodes: tuple[NodeId, ...] = ()
     listings: tuple[Listing, ...] = ()
     launch: Launch | None = None
+    build: Build | None = None
+    loops: tuple[Loop, ...] = ()
 
     @property
     def stages(self) -> Mapping[str, tuple[CodeLine, ...]]:

@@ -5,6 +5,8 @@ last. A probe that depends on no other goes at the end of its section.
 """
 
 from jitscope.codegen.probes.absent_gpus import AbsentGpuProbe
+from jitscope.codegen.probes.assembly import AssemblyProbe
+from jitscope.codegen.probes.cpp_sources import CppSourceProbe
 from jitscope.codegen.probes.graph_packing import GraphPackingProbe
 from jitscope.codegen.probes.triton_kernels import TritonKernelProbe
 from jitscope.overrides.autograd_start import AutogradStartOverride
@@ -32,6 +34,7 @@ from jitscope.probes.graphs.tracing import TracingProbe
 from jitscope.probes.inductor.failures import BackendFailureProbe
 from jitscope.probes.inductor.ir_origins import IrOriginsProbe
 from jitscope.probes.inductor.kernels import KernelProbe
+from jitscope.probes.inductor.loops import LoopProbe
 from jitscope.probes.inductor.saved_memory import SavedMemoryProbe
 from jitscope.probes.inductor.schedule import ScheduleProbe
 from jitscope.probes.inductor.statements import StatementProbe
@@ -69,6 +72,8 @@ PROBES: tuple[type[Probe], ...] = (
     ScheduleProbe,
     KernelProbe,  # After the schedule, whose hooks run inside the output code that this opens.
     SavedMemoryProbe,
+    LoopProbe,
+    CppSourceProbe,  # After the kernels, whose ids it needs.
     # Time. The timeline names its bars after the passes and kernels above.
     TimelineProbe,
     ProfileProbe,
@@ -85,6 +90,7 @@ PROBES: tuple[type[Probe], ...] = (
     AbsentGpuProbe,
     TritonOnCpuOverride,  # After the workers' kernels have come in, to link those too.
     TritonKernelProbe,  # After all that add kernels.
+    AssemblyProbe,
     # Outermost, so that the probes see what isolation lets through, and the real errors and graphs.
     IsolationOverride,
     WrappingOverride,

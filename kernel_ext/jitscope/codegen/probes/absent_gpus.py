@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from jitscope.codegen import client
 from jitscope.codegen.client import GpuError, Worker
+from jitscope.codegen.cpp import sources
 from jitscope.codegen.devices import Device
 from jitscope.codegen.probes.target_log import TargetLog
 from jitscope.codegen.transport import programs
@@ -55,7 +56,7 @@ class AbsentGpuProbe(Probe):
         self._targets = self.recorder.shared(TargetLog)
         self._lineage = self.recorder.shared(Lineage)
         self._current = _Current()
-        self._jobs: list[tuple[Worker, Future[tuple[ReportData, str]]]] = []
+        self._jobs: list[tuple[Worker, Future[tuple[ReportData, str, sources.Sources]]]] = []
         for device in self._targets.requested:
             try:
                 client.worker_for(device).start()
@@ -77,6 +78,8 @@ class AbsentGpuProbe(Probe):
         devices = self._targets.requested
         if _launches_triton(module) and not any(getattr(x, "is_cuda", False) for x in inputs):
             devices = self._targets.for_hand_written
+            for device in (each for each in self._targets.requested if each.is_cpu):
+                self._targets.fail(device.name, "A graph that launches Triton needs a GPU target.")
         if not devices:
             return
         outgoing = _Outgoing(inputs, _described(module, inputs), devices)
@@ -143,7 +146,8 @@ class AbsentGpuProbe(Probe):
                 self._targets.fail(target, "It was interrupted.")
         self._jobs.clear()
 
-    def _merge(self, target: str, report: ReportData, failure: str) -> None:
+    def _merge(self, target: str, report: ReportData, failure: str, cpp: sources.Sources) -> None:
+        sources.adopt(cpp)
         self.recorder.report.add(*generated_items(report))
         for gap in report.gaps:
             self.recorder.gap(f"{gap.part} for {target}", gap.reason)

@@ -56,7 +56,7 @@ class GraphPackingProbe(Probe):
             if graph.id in self._packed or len(module.graph.nodes) != len(graph.nodes):
                 raise GpuError("Inductor was given the graph in pieces, as it is under DDP.")
             packed = programs.pack(programs.describe(module, inputs), backend.config, _refuse)
-            self._packed[graph.id] = graph_store.PackedGraph(packed, torch.get_num_threads())
+            self._packed[graph.id] = graph_store.PackedGraph(packed)
         except Exception as error:  # Nothing is missing from the report, so this is no gap.
             self._packed[graph.id] = graph_store.PackedGraph(
                 refusal=f"The graph could not be kept. {error}"

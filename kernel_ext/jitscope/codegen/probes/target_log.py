@@ -16,8 +16,9 @@ from jitscope.report.privacy import without_home
 class TargetLog:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
-        self.requested = tuple(devices.DEVICES[name] for name in recorder.settings.gpus)
-        self.for_hand_written = self.requested or (devices.DEFAULT,)
+        self.requested = tuple(devices.TARGETS[name] for name in recorder.settings.gpus)
+        gpus = tuple(device for device in self.requested if not device.is_cpu)
+        self.for_hand_written = gpus or (devices.DEFAULT,)
         self.absent = {device.name: device for device in self.requested}
         self.present: dict[str, Device] = {}
         self._failures: dict[str, list[str]] = {}
@@ -58,6 +59,7 @@ class TargetLog:
                 device.card,
                 present=name not in self.absent,
                 failures=tuple(dict.fromkeys(self._failures.get(name, ()))),
+                is_cpu=device.is_cpu,
             )
             for name, device in (self.present | self.absent).items()
         ]

@@ -98,6 +98,8 @@ class Program:
     attention_backends: dict[str, bool] = field(default_factory=dict)
     deterministic: bool = False
     default_dtype: Any = None
+    threads: int = 1
+    """Decides how C++ loops are split."""
     inductor_options: dict[str, Any] = field(default_factory=dict)
     autograd_options: dict[str, Any] = field(default_factory=dict)
 
@@ -122,6 +124,7 @@ def describe(module: Any, inputs: Sequence[Any]) -> Program:
     }
     program.deterministic = torch.are_deterministic_algorithms_enabled()
     program.default_dtype = torch.get_default_dtype()
+    program.threads = torch.get_num_threads()
     program.inductor_options = torch._inductor.config._get_dict(skip_default=True)
     program.autograd_options = torch._functorch.config._get_dict(skip_default=True)
     return program

@@ -15,10 +15,6 @@ from jitscope.probes.inductor.tags import Tag
 from jitscope.probes.probe import Probe
 from jitscope.sequences import unique
 
-_CPP_GENERATED = Milestone(
-    "Inductor generated a C++ kernel",
-    lambda seen: any(each.kind == "cpp" for each in milestones.finished_kernels(seen.report)),
-)
 _EXTERN_SCHEDULED = Milestone(
     "Inductor scheduled a library call",
     lambda seen: any(op.kind == "extern" for s in seen.report.schedules for op in s.operations),
@@ -64,7 +60,7 @@ class KernelProbe(Probe):
         with hooks.due_when(milestones.LOOPS_GENERATED):
             hooks.after(IndentedBuffer, "getvalue", self._joined)
             hooks.before(wrapper.PythonWrapperCodegen, "define_kernel", self._kernel_defined)
-        with hooks.due_when(_CPP_GENERATED):
+        with hooks.due_when(milestones.CPP_GENERATED):
             hooks.after(CppScheduling, "define_kernel", self._kernel_used)
         with hooks.due_when(milestones.TRITON_GENERATED):
             hooks.after(TritonScheduling, "define_kernel", self._kernel_used)

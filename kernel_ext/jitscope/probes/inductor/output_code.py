@@ -8,10 +8,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from jitscope.probes.inductor.loop_outline import loops_of
 from jitscope.probes.inductor.tags import Listing, Tag, align
 from jitscope.probes.recorder import Recorder
 from jitscope.report.graphs import Graph
 from jitscope.report.kernels import CodeLine, Kernel, Wrapper
+from jitscope.report.loops import Loop
 from jitscope.report.record import KernelId, NodeId
 from jitscope.sequences import unique
 
@@ -43,6 +45,8 @@ class Callee:
     symbol: str = ""
     """What the wrapper calls it, if that is not its name."""
     templates: set[NodeId] = field(default_factory=set)
+    plans: dict[int, list[Loop]] = field(default_factory=dict)
+    """By line, the loop as it was planned for each place that uses the kernel."""
 
 
 class OutputCode:
@@ -71,6 +75,8 @@ class OutputCode:
         for place, tag in enumerate(align(callee.lines, listing)):
             if tag and not _SHARED_INDEX.match(callee.lines[place]):
                 callee.line_nodes[place] += tag.nodes
+            if tag and tag.loop:
+                callee.plans.setdefault(place, []).append(tag.loop)
 
     def link_template(self, name: str, nodes: tuple[NodeId, ...]) -> None:
         """The fixed text of a template computes the template's own node."""
@@ -123,9 +129,9 @@ class OutputCode:
             for text, nodes in zip(callee.lines, callee.line_nodes, strict=True)
         )
         graph, nodes = self._graph, tuple(sorted(set(callee.nodes)))
-        return Kernel(
-            callee.id, callee.name, callee.kind, graph.phase, graph.target, graph.id, lines, nodes
-        )
+        loops = loops_of(lines, callee.plans) if callee.kind == "cpp" else ()
+        where = graph.phase, graph.target, graph.id
+        return Kernel(callee.id, callee.name, callee.kind, *where, lines, nodes, loops=loops)
 
 
 class CurrentOutput(threading.local):

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, SupportsIndex
 
+from jitscope.report.loops import Loop
 from jitscope.report.record import NodeId
 
 Listing = list[tuple[str, "Tag | None"]]
@@ -24,6 +25,8 @@ class Tag:
     nodes: list[NodeId]
     call: str = ""
     """For a wrapper line, the kernel or the extern operation that it calls."""
+    loop: Loop | None = None
+    """For a C++ `for` line, what Inductor planned."""
 
 
 class TaggedLine(str):

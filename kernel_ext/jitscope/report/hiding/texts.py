@@ -40,7 +40,7 @@ _ROLES: dict[str, Role] = {
     **dict.fromkeys(("Guard.code", "guard", "old", "new", "arguments", "argument"), "value"),
     **dict.fromkeys(("LinePair.before", "LinePair.after"), "compared"),
     **dict.fromkeys(("stands_for", "home", "inside", "operator", "BackendFailure.error"), "name"),
-    **dict.fromkeys(("Raised.error", "kernel_name", "buffer"), "name"),
+    **dict.fromkeys(("Raised.error", "kernel_name", "buffer", "isa"), "name"),
     **dict.fromkeys(("advice", "hints", "Fix.text", "Fix.effect"), "advice"),
     **dict.fromkeys(("Fix.edit", "RecompileReason.source"), "value"),
     **dict.fromkeys(("reason", "context"), "message"),

@@ -1,0 +1,1 @@
+"""Takes C++ kernels down to assembly."""
