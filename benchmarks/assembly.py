@@ -37,7 +37,7 @@ def print_phase(title: str, kernels: list[Kernel]) -> bool:
     found = sum(any(m.source == loop.line for m in k.listings[0].loops) for k, loop in hot)
     print(
         f"{title:20}{len(kernels):8}{len(instructions):14,}{linked:12.1%}{with_node:8.1%}"
-        f"{f'{found} of {len(hot)}':>22}"
+        f"{f'{found} of {len(hot)}':>17}"
     )
     return linked >= GOAL
 
@@ -48,7 +48,7 @@ def main() -> int:
     parser.add_argument("--target", default="cpu")
     parser.add_argument("--dynamic", action="store_true")
     options = parser.parse_args()
-    print(f"{'':20} kernels  instructions  a C++ line  a node  hot loops with a cycle")
+    print(f"{'':20} kernels  instructions  a C++ line  a node  hot loops found")
     is_met = True
     for name in options.models or DEFAULT_MODELS:
         report = captured(name, options.target, options.dynamic)
@@ -56,7 +56,9 @@ def main() -> int:
         started = time.perf_counter()
         report = report.lower(*wanted)
         seconds = time.perf_counter() - started
-        if errors := [each.build.error for each in report.kernels if each.build and each.build.error]:
+        if errors := [
+            each.build.error for each in report.kernels if each.build and each.build.error
+        ]:
             raise SystemExit(f"{name}: {errors[0]}")
         for phase in ("forward", "backward"):
             lowered = [each for each in report.kernels if each.listings and each.phase == phase]

@@ -339,7 +339,7 @@ def test_random_operators_ignore_their_seed():
     return not torch.equal(first, second)
 
 
-@serves("_build_then_rename in overrides/interrupted_builds.py")
+@serves("build_then_rename in hooks/whole_builds.py")
 def test_what_a_killed_build_leaves_is_taken_for_finished(tmp_path, monkeypatch):
     def killed(command, cwd):
         commands.append(words := command.split())

@@ -1,5 +1,5 @@
 /** One line of a CodeView, with its number. */
-import type { ComponentChild } from "preact";
+import type { ComponentChild, ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
 import { classes } from "../ui/blocks";
 import type { Heat } from "./sheet";
@@ -21,6 +21,7 @@ export interface Stretch {
   to: number;
   class: string;
   title?: string;
+  shrinks?: boolean;
 }
 
 export interface RowProps extends LineLook {
@@ -32,6 +33,7 @@ export interface RowProps extends LineLook {
   columns: number;
   height: number;
   heat?: Heat;
+  margin?: ComponentChildren;
 }
 
 function contents({ text, language, tokens, stretches, columns }: RowProps): ComponentChild[] {
@@ -66,9 +68,19 @@ function contents({ text, language, tokens, stretches, columns }: RowProps): Com
     return [
       marked(from, start, later),
       wrap(start) && <span class="wrap" />,
-      <span class={outer.class} title={outer.title}>
-        {marked(start, end, later)}
-      </span>,
+      outer.shrinks ? (
+        <span
+          class={`${outer.class} shrinks`}
+          title={outer.title}
+          style={`--rest:${text.length - end + start}ch`}
+        >
+          <bdi>{marked(start, end, later)}</bdi>
+        </span>
+      ) : (
+        <span class={outer.class} title={outer.title}>
+          {marked(start, end, later)}
+        </span>
+      ),
       wrap(end) && <span class="wrap" />,
       marked(end, to, later),
     ];
@@ -90,6 +102,7 @@ export function CodeRow(props: RowProps) {
     <div class="code-row" data-row={row} style={`height:${height}px`}>
       <div class={classes("code-gutter", props.gutterClass)} title={props.gutterTitle}>
         <div>{props.number}</div>
+        {props.margin}
       </div>
       <div
         class={classes("code-line", props.class)}

@@ -46,6 +46,8 @@ export interface CodeViewProps extends Document {
   /** When this changes along with `lines`, the selected row stays in view. */
   form?: string;
   look(row: number): LineLook;
+  /** A drawing between the numbers and the code, of this width in pixels. */
+  margin?: { width: number; draw(row: number): ComponentChildren };
   marks?: readonly Mark[];
   /** The rows that the selection lights up, in order. Memoise these. */
   lit?: readonly number[];
@@ -94,7 +96,8 @@ export function CodeView(props: CodeViewProps) {
   const isMeasured = size.width > 0 && rulerSize.width > 0;
   const lastNumber = lines.length ? props.look(lines.length - 1).number : 0;
   const digits = String(Math.max(lines.length, Number(lastNumber) || 0)).length;
-  const gutter = 14 + 6 * Math.min(Math.max(digits, 2), 4);
+  const margin = props.margin?.width ?? 0;
+  const gutter = 14 + 6 * Math.min(Math.max(digits, 2), 4) + margin;
   const { wrapped } = usePreferences();
   const isWrapped = !props.unwrapped && wrapped.value.has(props.label);
   const columnWidth = rulerSize.width / RULER;
@@ -235,6 +238,7 @@ export function CodeView(props: CodeViewProps) {
         columns={isHeading ? Number.POSITIVE_INFINITY : columns}
         height={sheet.top(row + 1) - sheet.top(row)}
         heat={heat?.get(row)}
+        margin={props.margin?.draw(row)}
       />
     );
   });
@@ -266,7 +270,7 @@ export function CodeView(props: CodeViewProps) {
       >
         <div
           class="code-sheet"
-          style={`--gutter:${gutter}px;height:${sheet.height + BOTTOM_PADDING}px;padding-top:${sheet.top(first)}px;--widest:${widest.columns}ch;--view:${size.width}px`}
+          style={`--gutter:${gutter}px;--margin:${margin}px;height:${sheet.height + BOTTOM_PADDING}px;padding-top:${sheet.top(first)}px;--widest:${widest.columns}ch;--view:${size.width}px`}
         >
           {rows}
         </div>

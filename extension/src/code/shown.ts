@@ -9,6 +9,8 @@ export interface Piece {
   to: number;
   class?: string;
   title?: string;
+  /** It loses its start if the line would not fit the view. */
+  shrinks?: boolean;
 }
 
 export interface Shown {
@@ -30,7 +32,8 @@ export function shownAs(pieces: readonly Piece[], indent = ""): Shown {
     const start = text.length + (at ? piece.gap.length : 0);
     text += at ? piece.gap + piece.text : piece.text;
     if (piece.class) {
-      stretches.push({ from: start, to: text.length, class: piece.class, title: piece.title });
+      const { title, shrinks } = piece;
+      stretches.push({ from: start, to: text.length, class: piece.class, title, shrinks });
     }
     return { ...piece, start };
   });

@@ -38,7 +38,23 @@ const assembly: StreamParser<unknown> = {
   token: (stream) => ASSEMBLY_TOKENS.find(([pattern]) => stream.match(pattern))?.[1] ?? null,
 };
 
-const MODES = { source: python, python, cpp, assembly };
+const X86_TOKENS: [RegExp, string | null][] = [
+  [/^\w+ (ptr|bcst)\b/, "comment"],
+  [/^([xyz]mm\d+|k\d|r\d+[dwb]?|[re]?([a-d]x|[sd]il?|[sbi]pl?)|[a-d][lh])\b/, "type"],
+  [/^(0x[\da-f]+|\d+)\b/, "number"],
+  [/^[\w.:]+/, "def"],
+];
+
+/** Intel's syntax. A label is one word that ends in a colon, and a mnemonic starts its line. */
+const x86: StreamParser<unknown> = {
+  token(stream) {
+    if (stream.sol() && stream.match(/^\S+:(?= |$)/)) return null;
+    if (stream.sol() && stream.match(/^\w+/)) return "keyword";
+    return X86_TOKENS.find(([pattern]) => stream.match(pattern))?.[1] ?? null;
+  },
+};
+
+const MODES = { source: python, python, cpp, assembly, x86 };
 
 /** `source` is Python as people write it, with strings of several lines. */
 export type Language = keyof typeof MODES;

@@ -9,7 +9,7 @@ import { Chip, Empty, Prose, Scroll, Section } from "../ui/blocks";
 import { Figures } from "./Launch";
 import { Lowered } from "./Lowered";
 import { useLowering } from "./lowering";
-import { gridText, settingsText, type TritonKernel } from "./stages";
+import { gridText, isTriton, settingsText, type TritonKernel } from "./stages";
 import { DIFFERENCES, TargetFailure, targetOnShow } from "./Target";
 
 export const gpuTab: Tab = {
@@ -23,17 +23,18 @@ export const gpuTab: Tab = {
     "hand-written Triton kernels",
     "launch configs of Triton kernels",
   ],
-  isEmpty: ({ index }) => !index.value.report.targets.length,
+  isEmpty: ({ index }) => index.value.report.targets.every(({ is_cpu }) => is_cpu),
   explains: ["absent_gpu", "triton_launch"],
 };
 
 function Gpu() {
   const store = useStore();
   const target = targetOnShow(store);
-  const kernel = useLowering().focus.value;
+  const focus = useLowering().focus.value;
+  const kernel = isTriton(focus) ? focus : store.kernels.value.find(isTriton);
   const owners = useMemo(() => (kernel ? [kernel] : []), [kernel]);
-  if (!target) {
-    const other = store.index.value.report.targets[0];
+  if (!target || target.is_cpu) {
+    const other = store.index.value.report.targets.find(({ is_cpu }) => !is_cpu);
     return (
       <Empty title="No GPU on show">
         <Prose

@@ -1,16 +1,16 @@
 import type { ComponentChildren } from "preact";
 import { useEffect } from "preact/hooks";
+import type { Kernel } from "../report/generated";
 import { useStore } from "../state/store";
 import { CodeBlock, Empty, Link, Prose } from "../ui/blocks";
 import { useLowering } from "./lowering";
-import type { TritonKernel } from "./stages";
 
 /** Shows its children once the kernel is lowered, and asks Python for that if it is not. */
-export function Lowered(props: { kernel: TritonKernel; children: ComponentChildren }) {
+export function Lowered(props: { kernel: Kernel; children: ComponentChildren }) {
   const { kernel } = props;
   const isAttached = !!useStore().request.value;
   const lowering = useLowering();
-  const isLowered = kernel.launch.lowered !== null;
+  const isLowered = kernel.listings.length > 0;
   const failure = lowering.failure(kernel);
   const isDue = isAttached && !isLowered && !failure && !lowering.answers.value.has(kernel.id);
   useEffect(() => {
@@ -21,7 +21,11 @@ export function Lowered(props: { kernel: TritonKernel; children: ComponentChildr
     return (
       <output class="empty gpu-progress">
         <progress aria-label="Lowering" />
-        <p>Triton is compiling this kernel for {kernel.target}…</p>
+        <p>
+          {kernel.launch
+            ? `Triton is compiling this kernel for ${kernel.target}…`
+            : "Building and disassembling this kernel…"}
+        </p>
       </output>
     );
   }
@@ -36,8 +40,15 @@ export function Lowered(props: { kernel: TritonKernel; children: ComponentChildr
   return (
     <div class="empty gpu-failure">
       <strong>This kernel could not be lowered</strong>
-      {failure && <CodeBlock>{failure}</CodeBlock>}
-      {isAttached && <Link onClick={() => void lowering.lower(kernel)}>Try again</Link>}
+      {failure && kernel.launch && <CodeBlock>{failure}</CodeBlock>}
+      {failure && !kernel.launch && (
+        <p>
+          <Prose text={failure} />
+        </p>
+      )}
+      {isAttached && kernel.build?.recipe !== "" && (
+        <Link onClick={() => void lowering.lower(kernel)}>Try again</Link>
+      )}
     </div>
   );
 }

@@ -1,5 +1,8 @@
+import type { ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
 import { KernelCode } from "../panes/KernelCode";
+import { compactLine } from "../panes/rowText";
+import type { Kernel } from "../report/generated";
 import { codeLines } from "../state/selection";
 import { type Origin, useStore } from "../state/store";
 import { Prose } from "../ui/blocks";
@@ -29,26 +32,33 @@ export function StageView({ kernel, stage, origin }: Props) {
   );
 }
 
-/** The hover note again, for the keyboard, and the Triton line that the instruction is for. */
-function SelectedInstruction({ kernel, stage }: { kernel: TritonKernel; stage: string }) {
+/** The hover note again, for the keyboard, and the kernel's line that the instruction is for. */
+export function SelectedInstruction(props: {
+  kernel: Kernel;
+  stage: string;
+  children?: ComponentChildren;
+}) {
+  const { kernel, stage } = props;
   const store = useStore();
   const selection = store.selection.value;
   const isHere =
     selection?.kind === "code" && selection.owner === kernel.id && selection.stage === stage;
   const line = isHere && codeLines(store.index.value, kernel.id, stage)[selection.index];
   if (!line) return null;
-  const triton = line.source === null ? undefined : kernel.lines[line.source];
+  const source = line.source === null ? undefined : kernel.lines[line.source];
   return (
     <div class="gpu-instruction" aria-live="polite">
-      {triton ? (
-        <code class={`clip ${store.colours.value.ofCode(triton)}`} title={triton.text.trim()}>
-          {triton.text.trim()}
+      {source ? (
+        <code class={`clip ${store.colours.value.ofCode(source)}`} title={source.text.trim()}>
+          {kernel.launch ? source.text.trim() : compactLine(kernel, source.text)}
         </code>
       ) : (
-        <span class="muted">The compiler recorded no Triton line for this.</span>
+        <span class="muted">
+          The compiler recorded no {kernel.launch ? "Triton" : "C++"} line for this.
+        </span>
       )}
       <p>
-        <Prose text={noteOn(stage, line.text)} />
+        <Prose text={noteOn(stage, line.text)} /> {props.children}
       </p>
     </div>
   );

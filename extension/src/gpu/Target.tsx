@@ -18,6 +18,18 @@ export function NotRunMark() {
   const store = useStore();
   const target = targetOnShow(store);
   if (!target || target.present) return null;
+  if (target.is_cpu) {
+    return (
+      <span class="gpu-mark">
+        <Chip
+          tone="warning"
+          title={`This code was generated for an ${target.card}, and never run.`}
+        >
+          not run
+        </Chip>
+      </span>
+    );
+  }
   return (
     <button type="button" class="gpu-mark" onClick={() => store.reveal("GPU")}>
       <Chip

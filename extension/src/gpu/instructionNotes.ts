@@ -1,4 +1,5 @@
 /** A short note on each common instruction. The longest matching name wins. */
+import { x86Note } from "../asm/x86Notes";
 
 const SASS: Record<string, string> = {
   "MUFU.EX2": "2 to the power x, approximated by the special function unit. `exp` is built on it.",
@@ -128,6 +129,7 @@ function lookUp(notes: Map<string, string>, name: string): string {
 
 /** What the instruction on this line does, or nothing. `Backticks` mark code. */
 export function noteOn(stage: string, line: string): string {
+  if (stage === "asm") return x86Note(line);
   const notes = NOTES.get(stage);
   const [, predicate, name] = INSTRUCTION.exec(line) ?? [];
   if (!notes || !name || name.endsWith(":")) return "";

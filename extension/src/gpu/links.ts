@@ -4,8 +4,8 @@ import type { ReportIndex } from "../report/lookup";
 import { type Line, sameLine } from "../report/records";
 import type { Selection } from "../state/selection";
 
-/** The index of the Triton line that a selected line of any stage stands for. */
-export function selectedTritonLine(kernel: Kernel, selection: Selection | null): number | null {
+/** The index of the Triton or C++ line that a selected line of any stage stands for. */
+export function selectedSourceLine(kernel: Kernel, selection: Selection | null): number | null {
   if (selection?.kind !== "code" || selection.owner !== kernel.id) return null;
   if (!selection.stage) return selection.index;
   const listing = kernel.listings.find(({ stage }) => stage === selection.stage);
@@ -29,10 +29,10 @@ export function kernelsWrittenAt(index: ReportIndex, at: Line) {
 }
 
 /**
- * Whether a line of a Triton kernel lights up, at one stage. Undefined leaves it to the line's
- * nodes. Within the selected kernel, only what belongs to the same Triton line does.
+ * Whether a line of a kernel with stages lights up, at one stage. Undefined leaves it to the line's
+ * nodes. Within the selected kernel, only what belongs to the same source line does.
  */
-export function litInTriton(
+export function litInStages(
   index: ReportIndex,
   stage: string,
   selection: Selection | null,
@@ -42,7 +42,7 @@ export function litInTriton(
   }
   if (selection?.kind !== "code") return () => undefined;
   const own = index.get("Kernel", selection.owner);
-  const anchor = own ? selectedTritonLine(own, selection) : null;
+  const anchor = own ? selectedSourceLine(own, selection) : null;
   const written = index.get("Stack", own?.lines[anchor ?? -1]?.stack)?.location;
   return (kernel, line, at) => {
     if (kernel.id === own?.id && (stage || selection.stage)) {

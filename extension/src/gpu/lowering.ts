@@ -1,8 +1,9 @@
-/** Which Triton kernel is in focus, and the requests to Python to lower one. */
+/** Which kernel with lower stages is in focus, and the requests to Python to lower one. */
 import { computed, signal } from "@preact/signals";
+import type { Kernel } from "../report/generated";
 import { errorOf, perStore, type Store } from "../state/store";
-import { selectedTritonLine } from "./links";
-import { isTriton, type TritonKernel } from "./stages";
+import { selectedSourceLine } from "./links";
+import { isTriton } from "./stages";
 
 export class Lowering {
   readonly #store: Store;
@@ -14,7 +15,9 @@ export class Lowering {
 
   /** The kernel that the selection is in. It stays while the selection is in none. */
   readonly focus = computed(() => {
-    const kernels = this.#store.kernels.value.filter(isTriton);
+    const all = this.#store.kernels.value;
+    // A GPU's graph may have C++ kernels too, but it opens on Triton.
+    const kernels = [...all.filter(isTriton), ...all.filter(({ build }) => build)];
     const lit = kernels.filter(({ id }) => this.#store.highlight.value.kernels.has(id));
     const candidates = lit.length ? lit : kernels;
     const focus = candidates.find(({ id }) => id === this.#lastFocus) ?? candidates[0];
@@ -26,12 +29,12 @@ export class Lowering {
     this.#store = store;
   }
 
-  async lower(kernel: TritonKernel, config: number | null = null): Promise<void> {
+  async lower(kernel: Kernel, config: number | null = null): Promise<void> {
     const store = this.#store;
     const request = store.request.value;
     if (!request || this.pending.value.has(kernel.id)) return;
     // The listings are about to change, but the Triton line behind a selected instruction stays.
-    const index = selectedTritonLine(kernel, store.selection.value);
+    const index = kernel.launch && selectedSourceLine(kernel, store.selection.value);
     if (index !== null)
       store.select({ kind: "code", owner: kernel.id, stage: "", index }, "stages");
     this.pending.value = new Set(this.pending.value).add(kernel.id);
@@ -40,8 +43,8 @@ export class Lowering {
     this.pending.value = new Set([...this.pending.value].filter((id) => id !== kernel.id));
   }
 
-  failure(kernel: TritonKernel): string {
-    return this.answers.value.get(kernel.id) || kernel.launch.error;
+  failure(kernel: Kernel): string {
+    return this.answers.value.get(kernel.id) || (kernel.launch ?? kernel.build)?.error || "";
   }
 }
 

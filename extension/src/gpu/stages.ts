@@ -1,4 +1,4 @@
-/** The stages below Triton, and the words for a kernel's launch. */
+/** The stages below Triton and C++, and the words for a kernel's launch. */
 import type { Kernel, Launch, LaunchConfig, Resources } from "../report/generated";
 import { bytes, counted } from "../report/wording";
 
@@ -17,6 +17,7 @@ export const STAGES: Record<string, Stage> = {
   ptx: { label: "PTX", meaning: "NVIDIA's portable assembly, with as many registers as it likes" },
   sass: { label: "SASS", meaning: "The machine code that this NVIDIA GPU runs" },
   amdgcn: { label: "AMDGCN", meaning: "The machine code that this AMD GPU runs" },
+  asm: { label: "Assembly", meaning: "The machine code that the C++ compiler made for the CPU" },
 };
 
 export type TritonKernel = Kernel & { launch: Launch };
@@ -25,7 +26,11 @@ export function isTriton(kernel: Kernel | undefined): kernel is TritonKernel {
   return !!kernel?.launch;
 }
 
-export function stagesFor(target: string): string[] {
+export function stagesOf({ launch, build, target }: Kernel): string[] {
+  return launch ? stagesFor(target) : build ? ["asm"] : [];
+}
+
+function stagesFor(target: string): string[] {
   return ["ttir", "ttgir", "llir", ...(target.startsWith("gfx") ? ["amdgcn"] : ["ptx", "sass"])];
 }
 

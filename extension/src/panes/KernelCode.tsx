@@ -1,13 +1,14 @@
 import type { ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
+import { description } from "../asm/loops";
 import type { LineLook } from "../code/CodeRow";
-import { CodeView } from "../code/CodeView";
+import { CodeView, type CodeViewProps } from "../code/CodeView";
 import { titleText } from "../code/names/titles";
 import { usePreferences } from "../code/preferences";
 import type { Shown } from "../code/shown";
 import type { Language } from "../code/tokens";
 import { noteOn } from "../gpu/instructionNotes";
-import { isWritten, litInTriton } from "../gpu/links";
+import { isWritten, litInStages } from "../gpu/links";
 import type { CodeLine, Kernel, Wrapper } from "../report/generated";
 import { withoutBackticks } from "../report/wording";
 import { selectItem, selectNodes } from "../state/selection";
@@ -25,6 +26,15 @@ const KINDS: Record<Kernel["kind"], string> = {
 /** The wrapper spends most of its lines on these. */
 const HOUSEKEEPING = /^\s*(assert_\w+\(|del )/;
 
+/** What a view adds to the one listing that it shows. Each takes the index of a line. */
+export interface Decoration {
+  /** Where to open while nothing is lit, unless it is negative. */
+  start: number;
+  margin: CodeViewProps["margin"];
+  look(line: number): LineLook;
+  shown(line: number): Shown | undefined;
+}
+
 interface KernelCodeProps {
   /** The kernels or wrappers to show, one after another. */
   owners: readonly (Kernel | Wrapper)[];
@@ -34,10 +44,15 @@ interface KernelCodeProps {
   /** Where a selection made here is said to come from. */
   origin: Origin;
   controls?: ComponentChildren;
+  decoration?: Decoration;
+}
+
+function hasStages(kernel: Kernel | undefined): kernel is Kernel {
+  return !!kernel?.launch || !!kernel?.listings.length;
 }
 
 export function KernelCode(props: KernelCodeProps) {
-  const { owners, stage, language, origin } = props;
+  const { owners, stage, language, origin, decoration } = props;
   const store = useStore();
   const index = store.index.value;
   const selection = store.selection.value;
@@ -61,7 +76,9 @@ export function KernelCode(props: KernelCodeProps) {
       omitted: byRow("omitted"),
       notes: new Set(rows.flatMap(({ role }, at) => (role === "name" ? at : []))),
       shown(at: number) {
-        if (!known.has(at)) known.set(at, rows[at] && shownRow(index, rows[at]));
+        const row = rows[at];
+        if (row?.line && decoration) return decoration.shown(row.index);
+        if (!known.has(at)) known.set(at, row && shownRow(index, row));
         return known.get(at);
       },
     };
@@ -83,10 +100,10 @@ export function KernelCode(props: KernelCodeProps) {
           ? selection.stage === stage && holdsLine(rows[at] as Row, selection.index)
           : headings.has(at),
       );
-    const inTriton = litInTriton(index, stage, selection);
+    const inStages = litInStages(index, stage, selection);
     const isLit = ({ line, kernel, index: at }: Row) => {
       if (!line) return false;
-      const decided = kernel?.launch ? inTriton(kernel, line, at) : undefined;
+      const decided = hasStages(kernel) ? inStages(kernel, line, at) : undefined;
       if (decided !== undefined) return decided;
       if (line.kernel !== null && !line.nodes.length) return highlight.kernels.has(line.kernel);
       return line.nodes.some((id) => highlight.nodes.has(id));
@@ -106,7 +123,7 @@ export function KernelCode(props: KernelCodeProps) {
     const { role, line, kernel } = rows[at] as Row;
     if (!line) return role === "heading";
     // Even a line of indexing has machine code of its own.
-    if (kernel?.launch && (stage ? isInstruction(line) : /^\s+\S/.test(line.text))) return true;
+    if (hasStages(kernel) && (stage ? isInstruction(line) : /^\s+\S/.test(line.text))) return true;
     if (line.stack !== null) return true;
     return line.nodes.length > 0 || line.kernel !== null || line.unlinked !== "";
   }
@@ -124,9 +141,14 @@ export function KernelCode(props: KernelCodeProps) {
       };
     }
     const launched = index.get("Kernel", line.kernel);
+    const added = decoration?.look(number);
+    const loop = stage ? undefined : kernel?.loops.find((each) => each.line === number);
+    const note = kernel && loop ? description(kernel, loop) : noteOn(stage, line.text);
     return {
+      ...added,
       number: number + 1,
       class: classes(
+        added?.class,
         colours.ofCode(line),
         canPick(at) && "linked",
         at === current && "current",
@@ -134,7 +156,7 @@ export function KernelCode(props: KernelCodeProps) {
       ),
       title: launched
         ? `${titleText(index, launched)}\n${launched.name}`
-        : line.unlinked || withoutBackticks(noteOn(stage, line.text)) || namesInLine(row),
+        : line.unlinked || withoutBackticks(note) || added?.title || namesInLine(row),
     };
   }
 
@@ -155,6 +177,8 @@ export function KernelCode(props: KernelCodeProps) {
 
   // A wrapper or a listing folds nothing, so it opens past its imports and directives instead.
   const hasFolds = !stage && rows[0]?.kernel;
+  const opening = ({ line, index }: Row, at: number) =>
+    line && index >= (decoration?.start ?? 0) && canPick(at);
   return (
     <CodeView
       label="Generated code"
@@ -170,7 +194,13 @@ export function KernelCode(props: KernelCodeProps) {
       lit={lit}
       current={current}
       follow={store.origin !== origin}
-      start={hasFolds ? 0 : rows.findIndex(({ line }, at) => line && canPick(at))}
+      start={hasFolds ? 0 : rows.findIndex(opening)}
+      margin={
+        decoration?.margin && {
+          ...decoration.margin,
+          draw: (at) => rows[at]?.line && decoration.margin?.draw(rows[at].index),
+        }
+      }
       canPick={canPick}
       onPick={pick}
     />

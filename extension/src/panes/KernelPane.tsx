@@ -1,8 +1,9 @@
 import { useLayoutEffect, useMemo } from "preact/hooks";
+import { AssemblyView } from "../asm/AssemblyView";
 import { titleText } from "../code/names/titles";
 import { useLowering } from "../gpu/lowering";
 import { StageView } from "../gpu/StageView";
-import { counterpart, STAGES, stagesFor } from "../gpu/stages";
+import { counterpart, isTriton, STAGES, stagesOf } from "../gpu/stages";
 import { NotRunMark, TargetFailure, targetOnShow } from "../gpu/Target";
 import { clipped, counted } from "../report/wording";
 import { selectItem } from "../state/selection";
@@ -60,7 +61,7 @@ export function KernelPane({ code }: { code?: string }) {
   }
 
   const kinds = new Set(kernels.map(({ kind }) => kind));
-  const listings = focus ? stagesFor(focus.target) : [];
+  const listings = focus ? stagesOf(focus) : [];
   const views: Option<string>[] = [
     {
       value: "",
@@ -76,7 +77,8 @@ export function KernelPane({ code }: { code?: string }) {
   if (wrappers.length) {
     views.push({ value: "wrapper", label: WRAPPER.label, title: WRAPPER.meaning });
   }
-  const wanted = code ?? counterpart(chosen, store.target.value);
+  const wanted =
+    code ?? (listings.includes(chosen) ? chosen : counterpart(chosen, store.target.value));
   const view = views.some(({ value }) => value === wanted) ? wanted : "";
   if (code && view !== code) {
     return (
@@ -92,7 +94,8 @@ export function KernelPane({ code }: { code?: string }) {
   const all = [counted(kernels.length - extern, "generated kernel")];
   if (extern) all.push(counted(extern, "library call"));
   function compare(): void {
-    const other = view || (listings.includes("ptx") ? "ptx" : (listings.at(-1) ?? "wrapper"));
+    const last = focus?.launch || focus?.listings.length ? listings.at(-1) : undefined;
+    const other = view || (listings.includes("ptx") ? "ptx" : (last ?? "wrapper"));
     store.views?.openBeside((STAGES[other] ?? WRAPPER).label, "Kernels");
     setChosen("");
   }
@@ -102,7 +105,7 @@ export function KernelPane({ code }: { code?: string }) {
         <div class="pane-stages">
           <Segmented
             label="Code"
-            steps={!!focus}
+            steps={isTriton(focus)}
             options={views}
             value={view}
             onChange={setChosen}
@@ -125,7 +128,7 @@ export function KernelPane({ code }: { code?: string }) {
           }))}
           value={lowered ?? (lit.length === 1 ? lit[0] : undefined)}
           onChange={(kernel) => {
-            if (lowered && !kernel.launch) setChosen("");
+            if (lowered && !stagesOf(kernel).length) setChosen("");
             store.select(selectItem(kernel));
           }}
         />
@@ -138,14 +141,16 @@ export function KernelPane({ code }: { code?: string }) {
     <Pane kind="kernels" isFixed={!!code} controls={controls}>
       {view === "wrapper" ? (
         <KernelCode owners={wrappers} stage="" language="python" origin={origin} />
-      ) : lowered ? (
+      ) : isTriton(lowered) ? (
         <StageView kernel={lowered} stage={view} origin={origin} />
+      ) : lowered ? (
+        <AssemblyView kernel={lowered} origin={origin} />
       ) : kernels.length ? (
         <KernelCode
           owners={kernels}
           origin={origin}
           stage=""
-          language={kinds.has("cpp") && !focus ? "cpp" : "python"}
+          language={kinds.has("cpp") && !kernels.some(isTriton) ? "cpp" : "python"}
         />
       ) : (
         <Empty title="No kernels">

@@ -1,4 +1,5 @@
 /** What is drawn for a row of the kernel pane. It is worked out only once the row is needed. */
+import { summary } from "../asm/loops";
 import { compactCpp } from "../code/compact/cpp";
 import { compactPython } from "../code/compact/python";
 import { namesIn, type Parameter } from "../code/names/parameters";
@@ -27,7 +28,10 @@ function heading(index: ReportIndex, kernel: Kernel): Shown {
   const note = launches > 1 ? `launched from ${launches} places` : kind;
   return shownAs(
     [
-      remark(fromLayers(modules, LONGEST_NAME) || operations || name, 0, { class: "title" }),
+      remark(fromLayers(modules, LONGEST_NAME) || operations || name, 0, {
+        class: "title",
+        shrinks: !!modules,
+      }),
       remark(modules && operations, 0, { gap: " ", class: "operations" }),
       remark(note && `${note} ·`, 0, { gap: " ", class: "subtitle" }),
       { text: name, gap: " ", from: 0, to: name.length, class: "subtitle" },
@@ -48,6 +52,7 @@ function legend(parameter: Parameter, all: readonly Parameter[]): Shown {
       remark(variable, 0, {}),
       remark(fromLayers(name, LONGEST_NAME), 0, {
         title: name,
+        shrinks: true,
         gap: " ".repeat(padding + 1),
         class: isUsers ? "users" : "made",
       }),
@@ -85,13 +90,23 @@ function withVariables(index: ReportIndex, pieces: readonly Piece[], row: Row): 
   return [...named, remark(made.name, row.text.length, { gap: " ", class: "alias made" })];
 }
 
+/** Only beside a kernel whose assembly was asked for. */
+function loopNote({ kernel, index, text }: Row): Piece[] {
+  const loop = kernel?.listings.length
+    ? kernel.loops.find(({ line }) => line === index)
+    : undefined;
+  const words = kernel && loop && summary(kernel, loop);
+  const look = { gap: "  ", class: loop?.is_hot ? "loop-note hot" : "loop-note" };
+  return words ? [remark(words, text.length, look)] : [];
+}
+
 /** Undefined for a row that is drawn as its exact text. */
 export function shownRow(index: ReportIndex, row: Row): Shown | undefined {
   const { role, text, kernel, dialect, parameters = [] } = row;
   if (role === "heading" && kernel) return heading(index, kernel);
   if (role === "name") return legend(parameters[row.index] as Parameter, parameters);
   if (!dialect) return undefined;
-  const pieces = COMPACT[dialect](text);
+  const pieces = [...COMPACT[dialect](text), ...loopNote(row)];
   return shownAs(
     kernel ? withParameters(pieces, row) : withVariables(index, pieces, row),
     " ".repeat(row.indent ?? 0),

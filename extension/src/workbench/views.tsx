@@ -1,6 +1,6 @@
 /** Everything that can be docked. A view is known by its title. */
 import type { ComponentChild } from "preact";
-import { STAGES as LISTINGS, stagesFor } from "../gpu/stages";
+import { STAGES as LISTINGS, stagesOf } from "../gpu/stages";
 import { GraphPane, stageTitle } from "../panes/GraphPane";
 import { KernelPane, WRAPPER } from "../panes/KernelPane";
 import { SourcePane } from "../panes/SourcePane";
@@ -70,9 +70,7 @@ export const VIEWS: readonly View[] = [
   ofCode("wrapper", WRAPPER, ({ index }) => index.value.report.wrappers.length > 0),
   ...Object.entries(LISTINGS).map(([listing, stage]) =>
     ofCode(listing, stage, ({ index }) =>
-      index.value.report.kernels.some(
-        ({ launch, target }) => launch && stagesFor(target).includes(listing),
-      ),
+      index.value.report.kernels.some((kernel) => stagesOf(kernel).includes(listing)),
     ),
   ),
 ];

@@ -10,6 +10,8 @@ from jitscope.report.loops import Loop
 from jitscope.report.source import Location
 
 MOST_TOLD = 3
+LEAST_SHARE = 0.01
+"""Of the trips of its kernel's busiest loop. Below that, a loop is not worth a finding."""
 
 
 def scalar_loops(report: ReportData) -> Iterator[Finding]:
@@ -20,7 +22,7 @@ def scalar_loops(report: ReportData) -> Iterator[Finding]:
         (kernel, loop)
         for kernel in lowered
         for loop in kernel.loops
-        if loop.kind == "elements" and loop.why_scalar
+        if loop.kind == "elements" and loop.why_scalar and not _is_slight(loop, kernel)
     ]
     places: dict[Location | None, tuple[Kernel, Loop]] = {}
     for kernel, loop in sorted(found, key=lambda each: -(each[1].runs or 0)):
@@ -29,6 +31,11 @@ def scalar_loops(report: ReportData) -> Iterator[Finding]:
         text = f"A loop is not vectorised. {loop.why_scalar}"
         item = loop.nodes[0] if loop.nodes else kernel.id
         yield Finding("scalar_loop", "info", text, loop.advice, at, item)
+
+
+def _is_slight(loop: Loop, kernel: Kernel) -> bool:
+    most = max(each.runs or 0 for each in kernel.loops)
+    return loop.runs is not None and loop.runs < most * LEAST_SHARE
 
 
 def _place(report: ReportData, loop: Loop) -> Location | None:

@@ -27,9 +27,11 @@ def install(device: Device) -> None:
     cpu_vec_isa.valid_vec_isa_list.cache_clear()
     codecache.CppCodeCache._load_library = _refuse
     command = cpp_builder.CppBuilder.get_command_line
-    cpp_builder.CppBuilder.get_command_line = lambda builder: command(builder).replace(
-        "-march=native", f"-march={model}"
-    )
+
+    def for_that_cpu(builder: Any) -> Any:
+        return command(builder).replace("-march=native", f"-march={model}")
+
+    cpp_builder.CppBuilder.get_command_line = for_that_cpu
 
 
 def check(options: Mapping[str, Any]) -> None:

@@ -96,7 +96,7 @@ def _unloading_cache() -> Any:
     """It shares the files of Inductor's cache, but not its table of loaded kernels."""
     from torch._inductor.codecache import CppPythonBindingsCodeCache
 
-    class Unloading(CppPythonBindingsCodeCache):
+    class Unloading(CppPythonBindingsCodeCache):  # type: ignore[misc]
         cache: ClassVar[dict[str, Any]] = {}
 
         @classmethod

@@ -14,6 +14,7 @@ _ENDS_THE_PATH = re.compile(r"(?:notrack |bnd |repz? )?(?:jmp|ret|ud2)\b")
 _NEVER_RETURNS = re.compile(
     r"__cxa_(re)?throw|_Unwind_Resume|__stack_chk_fail|abort@|terminate|__throw_|Fail\("
 )
+_FILLS = re.compile(r"mem(set|cpy|move)@")
 _CONTROL = re.compile(r"\s*(for ?\(|if ?\(C10_|#pragma omp (for|simd))")
 
 
@@ -42,36 +43,59 @@ def machine_loops(
 ) -> tuple[MachineLoop, ...]:
     """`sources` and `rows` give each address's line in the kernel and in the listing."""
     tails = _tail_lines(kernel)
+
+    def spans(addresses: set[int]) -> tuple[tuple[int, int], ...]:
+        runs = itertools.groupby(rows, addresses.__contains__)
+        stretches = ([rows[at] for at in run] for is_inside, run in runs if is_inside)
+        return tuple((each[0], each[-1]) for each in stretches)
+
     found = []
-    for cycle, loop in _matched(kernel, _flow_graph(functions), sources):
+    cycles = _matched(kernel, _flow_graph(functions), sources)
+    for cycle, loop in cycles:
         body = _statements(kernel, cycle, sources)
         is_tail = bool(body) and body <= tails
-        kept = {at for at in cycle if is_tail or sources[at] not in tails}
-        runs = itertools.groupby(rows, kept.__contains__)
-        stretches = ([rows[at] for at in run] for is_kept, run in runs if is_kept)
-        found.append(MachineLoop(loop.line, tuple((s[0], s[-1]) for s in stretches), is_tail))
+        if loop:
+            kept = {at for at in cycle if is_tail or sources[at] not in tails}
+            found.append(MachineLoop(loop.line, spans(kept), is_tail))
+    # What is in a cycle of unknown purpose, or became a call, was not seen to be unrolled.
+    calls = {one.address for f in functions for one in f.instructions if _FILLS.match(one.symbol)}
+    unclear = calls.union(*(cycle for cycle, loop in cycles if not loop))
+    for loop in kernel.loops:
+        if loop.kind == "elements" and not any(_may_share(loop, each) for _, each in cycles):
+            own = {at for at in rows if loop.line <= (sources[at] or 0) <= loop.last}
+            main = {at for at in own if sources[at] not in tails}
+            around = [c for c, each in cycles if each and each.line < loop.line <= each.last]
+            # What the compiler hoisted out of the loop around it does not run with it.
+            main = main & min(around, key=len, default=main) or main
+            if main and not own & unclear:
+                found.append(MachineLoop(loop.line, spans(main), is_unrolled=True))
     return tuple(sorted(found, key=lambda each: each.spans))
 
 
 def _matched(
     kernel: Kernel, graph: Any, sources: Mapping[int, int | None]
-) -> list[tuple[set[int], Loop]]:
+) -> list[tuple[set[int], Loop | None]]:
     """The test that ends a cycle tells its loop, since statements move between loops too freely.
 
-    A cycle inside a header's function has no such test, and is left out.
+    A cycle inside a header's function has no such test, and so no loop.
     """
     tested: list[tuple[set[int], Loop | None]] = []
     for cycle, own in _cycles(graph):
         exits = (sources[at] for at in own if any(to not in cycle for to in graph[at]))
         loops = [loop for line in exits if (loop := _controlled_by(kernel, line))]
         tested.append((cycle, min(loops, key=lambda each: each.line, default=None)))
-    found: list[tuple[set[int], Loop]] = []
+    found: list[tuple[set[int], Loop | None]] = []
     for cycle, loop in tested:
         if loop is None or any(each is loop and inner < cycle for inner, each in tested):
             loop = _split_loop(kernel, _statements(kernel, cycle, sources))
-        if loop and not any(each is loop and cycle < outer for outer, each in found):
-            found.append((cycle, loop))
+        is_taken = any(each is loop and cycle < outer for outer, each in found)
+        found.append((cycle, None if is_taken else loop))
     return found
+
+
+def _may_share(loop: Loop, other: Loop | None) -> bool:
+    """Whether a cycle for `other` may be this loop's too, as when OpenMP collapses the two."""
+    return other is not None and other.kind == "elements" and loop.line <= other.line <= loop.last
 
 
 def _statements(kernel: Kernel, cycle: set[int], sources: Mapping[int, int | None]) -> set[int]:
@@ -81,7 +105,7 @@ def _statements(kernel: Kernel, cycle: set[int], sources: Mapping[int, int | Non
 
 def _split_loop(kernel: Kernel, statements: set[int]) -> Loop | None:
     """OpenMP rewrites the loop that it divides, and g++ gives the new test some other line."""
-    if len(statements) < 2:
+    if not statements:
         return None
     first, last = min(statements), max(statements)
     around = (each for each in reversed(kernel.loops) if each.line < first and last <= each.last)

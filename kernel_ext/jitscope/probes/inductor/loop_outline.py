@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from jitscope.report.kernels import CodeLine
 from jitscope.report.loops import Loop
+from jitscope.report.record import NodeId
 from jitscope.sequences import unique
 
 _FOR = re.compile(r"\s*for ?\((?:\w+ )*(\w+)")
@@ -30,7 +31,9 @@ def block_end(lines: Sequence[CodeLine], header: int) -> int:
     return len(lines) - 1
 
 
-def loops_of(lines: Sequence[CodeLine], plans: Mapping[int, Sequence[Loop]]) -> tuple[Loop, ...]:
+def loops_of(
+    lines: Sequence[CodeLine], plans: Mapping[int, Sequence[Loop]], *, is_template: bool
+) -> tuple[Loop, ...]:
     """In the order of the text, so each comes after those around it."""
     loops: list[Loop] = []
     for place, line in enumerate(lines):
@@ -38,9 +41,16 @@ def loops_of(lines: Sequence[CodeLine], plans: Mapping[int, Sequence[Loop]]) -> 
             last = block_end(lines, place)
             around = [each for each in loops if each.last >= last]
             if place in plans:
-                loops.append(_placed(replace(_agreed(plans[place]), line=place, last=last), around))
+                loop = replace(_agreed(plans[place]), line=place, last=last)
+                if loop.why_scalar and not loop.nodes:
+                    loop = replace(loop, nodes=_nodes(lines[place : last + 1]))
+                loops.append(_placed(loop, around))
+            elif is_template and all(each.kind == "template" for each in around):
+                loops.append(Loop(place, last, "template"))
             else:
                 loops.append(_unplanned(found[1], lines, place, last, around))
+    if is_template:  # How often it runs a planned loop, and on what threads, is in its fixed text.
+        return tuple(replace(each, runs=None, threads=None) for each in loops)
     return _with_hot_ones([_with_inner_threads(each, loops) for each in loops])
 
 
@@ -59,7 +69,7 @@ def _placed(loop: Loop, around: Sequence[Loop]) -> Loop:
         width=max(loop.step, outer.width),
         runs=(outer.runs or 0) * math.ceil((loop.elements or 0) / loop.step) if is_known else None,
         is_dynamic=loop.is_dynamic or outer.is_dynamic,
-        threads=max(loop.threads, outer.threads),
+        threads=max(loop.threads or 1, outer.threads or 1),
     )
 
 
@@ -72,9 +82,12 @@ def _unplanned(
     body = lines[first + 1 : last + 1]
     for pattern, reason in _BY_LANE:
         if any(pattern.search(line.text) for line in body):
-            nodes = unique(node for line in body for node in line.nodes)
-            return replace(loop, kind="lanes", why_scalar=reason, nodes=nodes)
+            return replace(loop, kind="lanes", why_scalar=reason, nodes=_nodes(body))
     return loop
+
+
+def _nodes(lines: Sequence[CodeLine]) -> tuple[NodeId, ...]:
+    return unique(node for line in lines for node in line.nodes)
 
 
 def _inside(loop: Loop, loops: Sequence[Loop]) -> list[Loop]:
@@ -82,17 +95,14 @@ def _inside(loop: Loop, loops: Sequence[Loop]) -> list[Loop]:
 
 
 def _with_inner_threads(loop: Loop, loops: Sequence[Loop]) -> Loop:
-    return replace(loop, threads=max(each.threads for each in (loop, *_inside(loop, loops))))
+    return replace(loop, threads=max(each.threads or 1 for each in (loop, *_inside(loop, loops))))
 
 
 def _with_hot_ones(loops: Sequence[Loop]) -> tuple[Loop, ...]:
     planned = [each for each in loops if each.kind == "elements"]
     inner = [each for each in planned if not _inside(each, planned)]
     most = max((each.runs or 0 for each in inner), default=0)
-    # A template's own loops stand outside the planned ones, and their trips are not known.
-    within = {each.line for loop in planned for each in (loop, *_inside(loop, loops))}
-    is_template = any(each.kind == "other" and each.line not in within for each in loops)
-    if most < 2 or is_template or any(each.runs is None for each in inner):
+    if most < 2 or any(each.runs is None for each in inner):
         return tuple(loops)
     hot = {each.line for each in inner if each.runs == most}
     return tuple(replace(each, is_hot=each.line in hot) for each in loops)

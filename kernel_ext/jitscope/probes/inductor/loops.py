@@ -63,7 +63,7 @@ class LoopProbe(Probe):
 
     def _planned(self, _: None, proxy: Any, *__: Any, **___: Any) -> None:
         frame, self._thread.frame = self._thread.frame, None
-        levels = proxy.loop_nest.loops or ()
+        levels: list[Any] = proxy.loop_nest.loops or []
         if levels and proxy.picked_vec_isa:
             self.recorder.witness(_TILING_CHOSEN)
         for level, size in zip(levels, proxy.call_ranges, strict=True):

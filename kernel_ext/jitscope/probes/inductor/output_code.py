@@ -129,7 +129,9 @@ class OutputCode:
             for text, nodes in zip(callee.lines, callee.line_nodes, strict=True)
         )
         graph, nodes = self._graph, tuple(sorted(set(callee.nodes)))
-        loops = loops_of(lines, callee.plans) if callee.kind == "cpp" else ()
+        loops: tuple[Loop, ...] = ()
+        if callee.kind == "cpp":
+            loops = loops_of(lines, callee.plans, is_template=bool(callee.templates))
         where = graph.phase, graph.target, graph.id
         return Kernel(callee.id, callee.name, callee.kind, *where, lines, nodes, loops=loops)
 

@@ -8,7 +8,7 @@ from jitscope.report.record import NodeId
 from jitscope.sequences import unique
 
 Explanation = tuple[str, str, tuple[NodeId, ...]]
-"""The reason, the advice, and the nodes at fault."""
+"""The reason, the advice, and the nodes at fault, unless that is all of the loop's."""
 
 _UNKNOWN = "Inductor's reason is not known."
 _OVERRULE = (
@@ -33,17 +33,17 @@ def why_scalar(proxy: Any, choice: Mapping[str, Any], origins: IrOrigins) -> Exp
     )
     if not (total and share) or awkward is None:
         return _UNKNOWN, "", ()
-    if awkward >= choice["quantity_threshold"] or awkward / total >= share:
+    if awkward >= (most := choice["quantity_threshold"]) or awkward / total >= share:
         reason = (
-            f"In {awkward} of its {total} operations, neighbouring elements are not neighbours in "
-            f"memory. Inductor gives up at {share:.0%} of them, or at {choice['quantity_threshold']}."
+            f"Its loads, stores or indices are not contiguous in {awkward} of {total} operations, "
+            f"and Inductor gives up from {share:.0%}, or from {most} of them."
         )
-        return reason, _OVERRULE, _nodes(_strided(choice), origins) or _nodes(steps, origins)
+        return reason, _OVERRULE, _nodes(_strided(choice), origins)
     size, factor = choice["call_ranges"][choice["tiling_indices"][0]], choice["tiling_factor"]
     if not choice["reduction_group"] and size.is_number and size < factor / 4:
         reason = f"It has only {size} elements, under a quarter of a vector of {factor}."
-        return reason, _OVERRULE, _nodes(steps, origins)
-    return _UNKNOWN, "", _nodes(steps, origins)
+        return reason, _OVERRULE, ()
+    return _UNKNOWN, "", ()
 
 
 def _no_vectors() -> str:
@@ -63,13 +63,13 @@ def _by_dtype(choice: Mapping[str, Any], steps: list[Any], origins: IrOrigins) -
 
     dtype = next((each for each in choice["all_dtypes"] if each not in VECTORIZABLE_DTYPES), None)
     if dtype is None:
-        return _UNKNOWN, "", _nodes(steps, origins)
+        return _UNKNOWN, "", ()
     guilty = (step for step in steps if step.meta[OptimizationContext.key].dtype == dtype)
     name = str(dtype).removeprefix("torch.")
     reason = f"Inductor has no vector code for `{name}`, so all that is fused with it is scalar."
     wider = {torch.int16: "int32", torch.uint16: "int32", torch.uint32: "int64"}.get(dtype)
     advice = f"Use `{wider}`, which it has vector code for." if wider else ""
-    return reason, advice, _nodes(guilty, origins) or _nodes(steps, origins)
+    return reason, advice, _nodes(guilty, origins)
 
 
 def _blocks(bodies: Iterable[Any]) -> Iterator[Any]:
@@ -82,7 +82,7 @@ def _steps(bodies: Iterable[Any]) -> Iterator[Any]:
 
 
 def _strided(choice: Mapping[str, Any]) -> Iterator[Any]:
-    """The steps that Inductor counted, by its own measure of a stride."""
+    """The steps that Inductor counted, by its own measure. A store is known by its value."""
     axes = choice["itervars"], choice["tiling_factor"], choice["tiling_indices"]
     for block in _blocks(choice["loop_bodies"]):
         indices = block.body.indexing_from_args((choice["vars"], choice["reduction_vars"]))
@@ -90,8 +90,9 @@ def _strided(choice: Mapping[str, Any]) -> Iterator[Any]:
             if place := _INDEX_PLACE.get(step.target):
                 stride = choice["_try_get_stride"](indices[step.args[place].args[0]], *axes)
                 if stride is None or (place == 2 and stride not in (0, 1)):
-                    yield step
+                    yield step.args[3] if step.target == "store" else step
 
 
 def _nodes(steps: Iterable[Any], origins: IrOrigins) -> tuple[NodeId, ...]:
-    return unique(filter(None, map(origins.of_step, steps)))
+    found = (origins.of_step(step) for step in steps if hasattr(step, "meta"))
+    return unique(filter(None, found))
