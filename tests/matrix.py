@@ -22,6 +22,7 @@ QUICK_TESTS = [
     "probes/graphs/test_stages.py",
     "probes/graphs/test_passes.py",
     "probes/inductor/test_schedule.py",
+    "probes/inductor/test_loops.py",
     "probes/timing",
     "analysis/test_dynamo_findings.py",
     "analysis/test_nothing_compiled.py",

@@ -20,12 +20,10 @@ import torch
 a, b = torch.rand(96, 1003), torch.rand(1003)"""
 CELL = """\
 %%jit -o report
-root = a.sqrt()
-total = (root * b).sum(-1)"""
+total = (a.sqrt() * b).sum(-1)"""
 SAVED = """\
 %%jit --asm --no-build -q -o saved
-root = a.sqrt()
-total = (root * b).sum(-1)
+total = (a.sqrt() * b).sum(-1)
 narrow = b.to(torch.int16) + 1"""
 
 
@@ -58,8 +56,8 @@ def page_of(notebook, open_report):
 def show_the_root(view):
     view.click_text(view.source, "sqrt")
     view.press("Assembly")
-    root = view.lit_statements.filter(has_text="vsqrtps").first
-    expect(root).to_be_visible()
+    root = view.kernels.locator(".asm-hot + .code-line.lit", has_text="vsqrtps").first
+    expect(root).to_be_in_viewport()
     expect(view.lit_statements.filter(has_text="vmulps")).to_have_count(0)
     return root
 
@@ -67,7 +65,7 @@ def show_the_root(view):
 def test_a_click_on_a_live_expression_lights_its_instruction_and_back(live, notebook):
     expect(show_the_root(live)).to_have_attribute("title", re.compile("square root"))
     live.click_text(live.kernels, "vmulps")
-    expect(live.expression).to_have_text("root * b")
+    expect(live.expression).to_have_text("a.sqrt() * b")
     expect(live.kernels.locator(".gpu-instruction")).to_contain_text("Multiplies")
     notebook.wait_for("'vmulps' in repr(report.widget().selection)")
     live.press("C++")
@@ -77,8 +75,8 @@ def test_a_click_on_a_live_expression_lights_its_instruction_and_back(live, note
 def test_a_saved_page_does_the_same_and_marks_the_hot_loop(page_of):
     view = page_of("saved")
     show_the_root(view)
-    row = view.kernels.locator(".code-row", has_text="vsqrtps").first
-    expect(row.locator(".asm-hot .asm-margin .hot")).to_have_count(1)
+    row = view.kernels.locator(".code-row:has(.asm-hot)", has_text="vsqrtps").first
+    expect(row.locator(".asm-margin .hot")).to_have_count(1)
     expect(view.kernels.locator(".loop-note.hot")).to_contain_text("masked tail of")
     view.click_text(view.kernels, "vsqrtps")
     expect(view.expression).to_have_text("a.sqrt()")
@@ -102,10 +100,10 @@ def test_a_page_without_assembly_says_how_to_get_it(page_of):
 
 
 def test_the_other_instruction_set_is_a_click_away_and_keeps_the_selection(live, needs_triton):
-    is_wide = "zmm" in show_the_root(live).text_content()
+    root = show_the_root(live)
+    is_wide = "zmm" in root.text_content()
     live.kernels.get_by_role("button", name=re.compile("Compare with")).click()
     expect(live.kernels.get_by_text("not run", exact=True)).to_be_visible()
-    root = live.lit_statements.filter(has_text="vsqrtps").first
     expect(root).to_contain_text("ymm" if is_wide else "zmm")
     live.kernels.get_by_role("button", name=re.compile("Show AVX")).click()
     expect(root).to_contain_text("zmm" if is_wide else "ymm")

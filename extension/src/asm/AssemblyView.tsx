@@ -43,7 +43,7 @@ function useDecoration(kernel: Kernel, listing: Listing, selected: number): Deco
       bundle.from.includes(selected) && "chosen",
     );
   return {
-    start: hot.indexOf(1),
+    isMain: (row) => !!hot[row],
     margin: {
       width: MARGIN_WIDTH,
       draw: (row) => <Margin row={row} bundles={jumps} classOf={classOf} />,

@@ -51,6 +51,8 @@ export interface CodeViewProps extends Document {
   marks?: readonly Mark[];
   /** The rows that the selection lights up, in order. Memoise these. */
   lit?: readonly number[];
+  /** The lit row to show first, if that is not the topmost. */
+  foremost?: number;
   /** The row that is itself selected, if one is. The arrow keys move on from it. */
   current?: number;
   /** False while the selection was made in this view, which should then hold still. */
@@ -133,7 +135,7 @@ export function CodeView(props: CodeViewProps) {
   /** The first row of each lit run. The arrows step through these while there is no search. */
   const stops = useMemo(() => lit.filter((row) => !litSet.has(row - 1)), [lit]);
   const [stepped, setStepped] = useState({ stops, stop: 0 });
-  const nearest = stops.findLastIndex((row) => row <= (current ?? 0));
+  const nearest = stops.findLastIndex((row) => row <= (current ?? props.foremost ?? 0));
   const stop = stepped.stops === stops ? stepped.stop : Math.max(0, nearest);
 
   // While rendering, so that the rows of the new place are the only ones that get drawn.
@@ -154,7 +156,8 @@ export function CodeView(props: CodeViewProps) {
       if (row !== undefined && earlier.form !== props.form) reveal(row, false);
       return;
     }
-    const row = current ?? lit[0] ?? (isNew ? Math.max(props.start ?? 0, 0) : undefined);
+    const row =
+      current ?? props.foremost ?? lit[0] ?? (isNew ? Math.max(props.start ?? 0, 0) : undefined);
     if (row !== undefined && (isNew || props.follow !== false)) reveal(row, isNew);
   }, [lines, lit, current, isMeasured]);
 

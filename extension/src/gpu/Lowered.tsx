@@ -12,7 +12,7 @@ export function Lowered(props: { kernel: Kernel; children: ComponentChildren }) 
   const lowering = useLowering();
   const isLowered = kernel.listings.length > 0;
   const failure = lowering.failure(kernel);
-  const isDue = isAttached && !isLowered && !failure && !lowering.answers.value.has(kernel.id);
+  const isDue = isAttached && !isLowered && !failure && !lowering.answered.has(kernel);
   useEffect(() => {
     if (isDue) void lowering.lower(kernel);
   }, [isDue, kernel.id]);

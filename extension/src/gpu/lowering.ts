@@ -13,6 +13,9 @@ export class Lowering {
   /** What Python answered to the last request for each kernel: an error, or nothing. */
   readonly answers = signal<ReadonlyMap<number, string>>(new Map());
 
+  /** As they were after Python's answer. Recompiling brings them back without their stages. */
+  readonly answered = new WeakSet<Kernel>();
+
   /** The kernel that the selection is in. It stays while the selection is in none. */
   readonly focus = computed(() => {
     const all = this.#store.kernels.value;
@@ -39,6 +42,7 @@ export class Lowering {
       store.select({ kind: "code", owner: kernel.id, stage: "", index }, "stages");
     this.pending.value = new Set(this.pending.value).add(kernel.id);
     const answer = await errorOf(request("lower", { kernel: kernel.id, config }));
+    this.answered.add(store.index.value.get("Kernel", kernel.id) ?? kernel);
     this.answers.value = new Map(this.answers.value).set(kernel.id, answer);
     this.pending.value = new Set([...this.pending.value].filter((id) => id !== kernel.id));
   }

@@ -28,8 +28,8 @@ const HOUSEKEEPING = /^\s*(assert_\w+\(|del )/;
 
 /** What a view adds to the one listing that it shows. Each takes the index of a line. */
 export interface Decoration {
-  /** Where to open while nothing is lit, unless it is negative. */
-  start: number;
+  /** Such a line is where the view opens, and the first of the lit ones to be shown. */
+  isMain(line: number): boolean;
   margin: CodeViewProps["margin"];
   look(line: number): LineLook;
   shown(line: number): Shown | undefined;
@@ -177,8 +177,10 @@ export function KernelCode(props: KernelCodeProps) {
 
   // A wrapper or a listing folds nothing, so it opens past its imports and directives instead.
   const hasFolds = !stage && rows[0]?.kernel;
-  const opening = ({ line, index }: Row, at: number) =>
-    line && index >= (decoration?.start ?? 0) && canPick(at);
+  const isMain = (at: number) => !!rows[at]?.line && !!decoration?.isMain(rows[at].index);
+  const opening = () =>
+    (decoration && [...rows.keys()].find(isMain)) ??
+    rows.findIndex(({ line }, at) => line && canPick(at));
   return (
     <CodeView
       label="Generated code"
@@ -194,7 +196,8 @@ export function KernelCode(props: KernelCodeProps) {
       lit={lit}
       current={current}
       follow={store.origin !== origin}
-      start={hasFolds ? 0 : rows.findIndex(opening)}
+      start={hasFolds ? 0 : opening()}
+      foremost={decoration && lit.find(isMain)}
       margin={
         decoration?.margin && {
           ...decoration.margin,

@@ -84,6 +84,7 @@ def _torch() -> Iterator[Row]:
     except (ImportError, OSError) as error:
         yield Row("fault", "torch", f"cannot be imported: {error}")
         return
+    from jitscope.codegen.cpp import binutils
     from jitscope.hooks import compat, machine
     from jitscope.session import health
 
@@ -96,6 +97,10 @@ def _torch() -> Iterator[Row]:
         yield Row("ok", "C++ compiler", compiler)
     else:
         yield Row("note", "C++ compiler", "none found, so kernels are shown but not built")
+    if reason := binutils.why_unavailable():
+        yield Row("note", "assembly", reason)
+    else:
+        yield Row("ok", "assembly", "objdump and addr2line")
     if torch.cuda.is_available():
         yield Row("ok", "GPU", torch.cuda.get_device_name())
     else:

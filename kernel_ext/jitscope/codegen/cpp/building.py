@@ -20,6 +20,8 @@ from jitscope.codegen.cpp.binutils import AssemblyError
 from jitscope.codegen.cpp.sources import CppSource
 
 _LINE_TABLES = "aot_inductor.enable_line_tables"
+_CLANG_LINES = ("-gdwarf-4", "-gline-tables-only")
+"""In clang's DWARF 5, `addr2line` 2.40 does not find the callers of inlined code."""
 _SHAPES_THE_COMMAND = re.compile(r"cpp\.|cpp_cache_|aot_inductor\.(debug_|enable_(frame|lto))")
 _ISA_TITLES = {"avx2": "AVX2", "avx512": "AVX-512", "INVALID_VEC_ISA": ""}
 
@@ -81,8 +83,9 @@ def _start(pool: ThreadPoolExecutor, source: CppSource) -> Callable[[], Binary]:
             raise AssemblyError("No C++ compiler was found. Install g++ or clang++.")
         if chosen_isa() != source.isa:
             raise AssemblyError("Inductor has since chosen another instruction set. Run it again.")
+        flags = _CLANG_LINES if "clang" in _title(compiler) else () if has_option else ("-g1",)
         wait = _unloading_cache().load_pybinding_async(
-            argument_types, code, submit_fn=pool.submit, extra_flags=() if has_option else ("-g1",)
+            argument_types, code, submit_fn=pool.submit, extra_flags=flags
         )
 
     def built() -> Binary:

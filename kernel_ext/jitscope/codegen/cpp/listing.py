@@ -1,8 +1,8 @@
 """Makes a kernel's listing from its binary: the functions that it runs, with labels and lines."""
 
 import re
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
 from jitscope.codegen.cpp import binutils, flow
 from jitscope.codegen.cpp.binutils import AssemblyError, Function, Instruction
@@ -86,14 +86,27 @@ def _labels(shown: Sequence[Function], everything: Sequence[Function]) -> dict[i
     """For each address that is named: a function's name, `.L3` for code, or `.LC3` for data."""
     code = flow.landings(shown)
     starts = {function.address for function in everything}
-    labels = {code[function.address]: _short(function.name) for function in shown}
+    labels = {code[function.address]: name for function, name in _titles(shown)}
     named = [each for function in shown for each in function.instructions if each.target]
     targets = {code[each.target] for each in named if each.target in code} - labels.keys()
     labels |= {address: f".L{number}" for number, address in enumerate(sorted(targets), 1)}
     labels |= {each.target: labels[code[each.target]] for each in named if each.target in code}
+    # A helper that another library could replace is called through a stub.
+    own = {function.name: labels[code[function.address]] for function in shown}
+    stubs = (each for each in named if each.symbol.endswith("@plt") and _callee(each) in own)
+    labels |= {each.target: own[_callee(each)] for each in stubs if each.target}
     unnamed = (each for each in named if "rip" in each.text and each.target not in starts)
     data = {each.target: None for each in unnamed if re.search(r"[+-]0x", each.symbol)}
     return {to: f".LC{number}" for number, to in enumerate(data) if to} | labels
+
+
+def _titles(shown: Sequence[Function]) -> Iterator[tuple[Function, str]]:
+    """Functions that differ only in their types are numbered."""
+    seen: Counter[str] = Counter()
+    for function in shown:
+        name = _short(function.name)
+        seen[name] += 1
+        yield function, name if seen[name] == 1 else f"{name}.{seen[name]}"
 
 
 def _short(name: str) -> str:
