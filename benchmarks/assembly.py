@@ -14,6 +14,7 @@ from coverage import MODELS
 
 import jitscope
 from jitscope.report.kernels import Kernel
+from jitscope.report.loops import Loop
 
 GOAL = 0.90
 DEFAULT_MODELS = ("gpt2", "llama", "resnet18")
@@ -34,12 +35,16 @@ def print_phase(title: str, kernels: list[Kernel]) -> bool:
     linked = sum(line.source is not None for line in instructions) / len(instructions)
     with_node = sum(bool(line.nodes) for line in instructions) / len(instructions)
     hot = [(kernel, loop) for kernel in kernels for loop in kernel.loops if loop.is_hot]
-    found = sum(any(m.source == loop.line for m in k.listings[0].loops) for k, loop in hot)
+    found = sum(_is_found(*each) for each in hot)
     print(
         f"{title:20}{len(kernels):8}{len(instructions):14,}{linked:12.1%}{with_node:8.1%}"
         f"{f'{found} of {len(hot)}':>17}"
     )
     return linked >= GOAL
+
+
+def _is_found(kernel: Kernel, loop: Loop) -> bool:
+    return any(each.source == loop.line and not each.is_tail for each in kernel.listings[0].loops)
 
 
 def main() -> int:

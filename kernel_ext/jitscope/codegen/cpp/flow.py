@@ -83,14 +83,24 @@ def _matched(
     for cycle, own in _cycles(graph):
         exits = (sources[at] for at in own if any(to not in cycle for to in graph[at]))
         loops = [loop for line in exits if (loop := _controlled_by(kernel, line))]
+        outer = _around(cycle, tested)
+        # Under OpenMP, g++ can give an inner loop's line to the test of the loop around it.
+        if not loops and outer and len(_statements(kernel, own, sources)) > 1:
+            loops = [outer]
         tested.append((cycle, min(loops, key=lambda each: each.line, default=None)))
     found: list[tuple[set[int], Loop | None]] = []
     for cycle, loop in tested:
+        choices = [loop]
         if loop is None or any(each is loop and inner < cycle for inner, each in tested):
-            loop = _split_loop(kernel, _statements(kernel, cycle, sources))
-        is_taken = any(each is loop and cycle < outer for outer, each in found)
-        found.append((cycle, None if is_taken else loop))
+            choices.insert(0, _split_loop(kernel, _statements(kernel, cycle, sources)))
+        outer = _around(cycle, found)
+        fitting = (c for c in choices if c and (not outer or outer.line < c.line <= outer.last))
+        found.append((cycle, next(fitting, None)))
     return found
+
+
+def _around(cycle: set[int], earlier: Sequence[tuple[set[int], Loop | None]]) -> Loop | None:
+    return next((loop for outer, loop in reversed(earlier) if loop and cycle < outer), None)
 
 
 def _may_share(loop: Loop, other: Loop | None) -> bool:

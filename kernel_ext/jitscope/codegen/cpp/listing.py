@@ -1,13 +1,14 @@
 """Makes a kernel's listing from its binary: the functions that it runs, with labels and lines."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from jitscope.codegen.cpp import binutils, flow
 from jitscope.codegen.cpp.binutils import AssemblyError, Function, Instruction
 from jitscope.codegen.cpp.building import Binary
 from jitscope.report.kernels import CodeLine, Kernel, Listing
+from jitscope.sequences import unique
 
 STAGE = "asm"
 
@@ -28,12 +29,16 @@ def listing_of(kernel: Kernel, binary: Binary) -> Listing:
     lines: list[CodeLine] = []
     rows: dict[int, int] = {}
     for function in shown:
+        callers = _calling_lines(function, shown, sources)
+        if len(callers) == 1:
+            sources |= dict.fromkeys((each.address for each in function.instructions), callers[0])
+        served = unique(node for line in callers for node in kernel.lines[line].nodes)
         for instruction in function.instructions:
             if instruction.address in labels:
                 lines.append(CodeLine(f"{labels[instruction.address]}:"))
             rows[instruction.address] = len(lines)
             source = sources[instruction.address]
-            nodes = () if source is None else kernel.lines[source].nodes
+            nodes = served if source is None else kernel.lines[source].nodes
             lines.append(CodeLine(_text(instruction, labels), nodes, source=source))
     return Listing(STAGE, tuple(lines), flow.machine_loops(kernel, shown, sources, rows))
 
@@ -70,16 +75,19 @@ def _sources(kernel: Kernel, binary: Binary, shown: Sequence[Function]) -> dict[
         sources[address] = next(iter(linked or own), None)
     if all(source is None for source in sources.values()):
         raise AssemblyError("`addr2line` found no lines in the binary. It may be too old.")
-    # A header's function that was not inlined has no line of the kernel, unless just one calls it.
-    callers: dict[str, list[int]] = defaultdict(list)
-    for instruction in (each for function in shown for each in function.instructions):
-        callers[_callee(instruction)].append(instruction.address)
-    for function in shown:
-        own = [each.address for each in function.instructions]
-        lines = {sources[address] for address in set(callers[function.name]) - set(own)}
-        if len(lines) == 1 and all(sources[address] is None for address in own):
-            sources |= dict.fromkeys(own, lines.pop())
     return sources
+
+
+def _calling_lines(
+    function: Function, shown: Sequence[Function], sources: Mapping[int, int | None]
+) -> tuple[int, ...]:
+    """For a header's function that was not inlined, and so has no line of the kernel itself."""
+    if any(sources[each.address] is not None for each in function.instructions):
+        return ()
+    others = (each for other in shown if other is not function for each in other.instructions)
+    lines = unique(sources[each.address] for each in others if _callee(each) == function.name)
+    known = tuple(line for line in lines if line is not None)
+    return known if len(known) == len(lines) else ()
 
 
 def _labels(shown: Sequence[Function], everything: Sequence[Function]) -> dict[int, str]:
