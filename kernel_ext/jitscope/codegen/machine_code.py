@@ -12,7 +12,7 @@ from jitscope.report.data import ReportData
 from jitscope.report.gpu import Launch
 from jitscope.report.kernels import CodeLine, Kernel, Listing
 
-_NO_STAGES = {"extern": "is a call into a library, so it has no lower stages."}
+_NO_STAGES = {"extern": "is not a Triton kernel or C++, but a library call with no lower stages."}
 _NOT_KEPT = "cannot be lowered, because its source was not kept. Run the cell again."
 
 

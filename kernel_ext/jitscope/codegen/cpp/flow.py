@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -59,7 +60,8 @@ def machine_loops(
             found.append(MachineLoop(loop.line, spans(kept), is_tail))
     # What is in a cycle of unknown purpose, or became a call, was not seen to be unrolled.
     calls = {one.address for f in functions for one in f.instructions if _FILLS.match(one.symbol)}
-    unclear = calls.union(*(cycle for cycle, loop in cycles if not loop))
+    unknown = (c for c, loop in cycles if not loop and len({sources[at] for at in c}) > 1)
+    unclear = calls.union(*unknown)
     for loop in kernel.loops:
         if loop.kind == "elements" and not any(_may_share(loop, each) for _, each in cycles):
             own = {at for at in rows if loop.line <= (sources[at] or 0) <= loop.last}
@@ -83,24 +85,16 @@ def _matched(
     for cycle, own in _cycles(graph):
         exits = (sources[at] for at in own if any(to not in cycle for to in graph[at]))
         loops = [loop for line in exits if (loop := _controlled_by(kernel, line))]
-        outer = _around(cycle, tested)
-        # Under OpenMP, g++ can give an inner loop's line to the test of the loop around it.
-        if not loops and outer and len(_statements(kernel, own, sources)) > 1:
-            loops = [outer]
         tested.append((cycle, min(loops, key=lambda each: each.line, default=None)))
     found: list[tuple[set[int], Loop | None]] = []
     for cycle, loop in tested:
         choices = [loop]
         if loop is None or any(each is loop and inner < cycle for inner, each in tested):
-            choices.insert(0, _split_loop(kernel, _statements(kernel, cycle, sources)))
-        outer = _around(cycle, found)
+            choices.insert(0, _split_loop(kernel, cycle, sources))
+        outer = next((each for around, each in reversed(found) if each and cycle < around), None)
         fitting = (c for c in choices if c and (not outer or outer.line < c.line <= outer.last))
         found.append((cycle, next(fitting, None)))
     return found
-
-
-def _around(cycle: set[int], earlier: Sequence[tuple[set[int], Loop | None]]) -> Loop | None:
-    return next((loop for outer, loop in reversed(earlier) if loop and cycle < outer), None)
 
 
 def _may_share(loop: Loop, other: Loop | None) -> bool:
@@ -113,12 +107,10 @@ def _statements(kernel: Kernel, cycle: set[int], sources: Mapping[int, int | Non
     return {line for line in lines if line is not None and kernel.lines[line].nodes}
 
 
-def _split_loop(kernel: Kernel, statements: set[int]) -> Loop | None:
-    """OpenMP rewrites the loop that it divides, and g++ gives the new test some other line."""
-    if not statements:
-        return None
-    first, last = min(statements), max(statements)
-    around = (each for each in reversed(kernel.loops) if each.line < first and last <= each.last)
+def _split_loop(kernel: Kernel, cycle: set[int], sources: Mapping[int, int | None]) -> Loop | None:
+    """OpenMP rewrites the loop that it divides, and g++ gives the new code any line from before."""
+    middle = statistics.median_high(sources[at] or 0 for at in cycle)
+    around = (each for each in reversed(kernel.loops) if each.line <= middle <= each.last)
     return next((each for each in around if each.is_split), None)
 
 
