@@ -99,7 +99,10 @@ export function cyclesOf(kernel: Kernel, { lines, loops }: Listing): Cycles {
       if (!is_unrolled) looped.fill(1, from, last + 1);
       if (loop.is_hot && !is_tail) hot.fill(1, from, last + 1);
     }
-    const start = spans[0][0] - Number(!!hasLabel(spans[0][0]));
+    // A tail's instructions may have been moved up between the label and the first span.
+    const top = spans[0][0];
+    const block = lines.findLastIndex(({ text }, at) => at < top && /^(\S|\s+(j|ret))/.test(text));
+    const start = hasLabel(block + 1) ? block : top;
     if (!is_unrolled) starts.set(start, { loop, isTail: is_tail });
   }
   return { hot, looped, starts };
