@@ -46,9 +46,13 @@ export interface CodeViewProps extends Document {
   /** When this changes along with `lines`, the selected row stays in view. */
   form?: string;
   look(row: number): LineLook;
+  /** A drawing between the numbers and the code, of this width in pixels. */
+  margin?: { width: number; draw(row: number): ComponentChildren };
   marks?: readonly Mark[];
   /** The rows that the selection lights up, in order. Memoise these. */
   lit?: readonly number[];
+  /** The lit row to show first, if that is not the topmost. */
+  foremost?: number;
   /** The row that is itself selected, if one is. The arrow keys move on from it. */
   current?: number;
   /** False while the selection was made in this view, which should then hold still. */
@@ -94,7 +98,8 @@ export function CodeView(props: CodeViewProps) {
   const isMeasured = size.width > 0 && rulerSize.width > 0;
   const lastNumber = lines.length ? props.look(lines.length - 1).number : 0;
   const digits = String(Math.max(lines.length, Number(lastNumber) || 0)).length;
-  const gutter = 14 + 6 * Math.min(Math.max(digits, 2), 4);
+  const margin = props.margin?.width ?? 0;
+  const gutter = 14 + 6 * Math.min(Math.max(digits, 2), 4) + margin;
   const { wrapped } = usePreferences();
   const isWrapped = !props.unwrapped && wrapped.value.has(props.label);
   const columnWidth = rulerSize.width / RULER;
@@ -130,7 +135,7 @@ export function CodeView(props: CodeViewProps) {
   /** The first row of each lit run. The arrows step through these while there is no search. */
   const stops = useMemo(() => lit.filter((row) => !litSet.has(row - 1)), [lit]);
   const [stepped, setStepped] = useState({ stops, stop: 0 });
-  const nearest = stops.findLastIndex((row) => row <= (current ?? 0));
+  const nearest = stops.findLastIndex((row) => row <= (current ?? props.foremost ?? 0));
   const stop = stepped.stops === stops ? stepped.stop : Math.max(0, nearest);
 
   // While rendering, so that the rows of the new place are the only ones that get drawn.
@@ -151,7 +156,8 @@ export function CodeView(props: CodeViewProps) {
       if (row !== undefined && earlier.form !== props.form) reveal(row, false);
       return;
     }
-    const row = current ?? lit[0] ?? (isNew ? Math.max(props.start ?? 0, 0) : undefined);
+    const row =
+      current ?? props.foremost ?? lit[0] ?? (isNew ? Math.max(props.start ?? 0, 0) : undefined);
     if (row !== undefined && (isNew || props.follow !== false)) reveal(row, isNew);
   }, [lines, lit, current, isMeasured]);
 
@@ -235,6 +241,7 @@ export function CodeView(props: CodeViewProps) {
         columns={isHeading ? Number.POSITIVE_INFINITY : columns}
         height={sheet.top(row + 1) - sheet.top(row)}
         heat={heat?.get(row)}
+        margin={props.margin?.draw(row)}
       />
     );
   });
@@ -266,7 +273,7 @@ export function CodeView(props: CodeViewProps) {
       >
         <div
           class="code-sheet"
-          style={`--gutter:${gutter}px;height:${sheet.height + BOTTOM_PADDING}px;padding-top:${sheet.top(first)}px;--widest:${widest.columns}ch;--view:${size.width}px`}
+          style={`--gutter:${gutter}px;--margin:${margin}px;height:${sheet.height + BOTTOM_PADDING}px;padding-top:${sheet.top(first)}px;--widest:${widest.columns}ch;--view:${size.width}px`}
         >
           {rows}
         </div>
