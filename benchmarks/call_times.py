@@ -1,18 +1,20 @@
 """Holds the totals of `--time` against `torch.utils.benchmark`, on the same calls."""
 
 import argparse
+import json
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from checking import model_and_loss
+from cost import spread
 from torch.utils.benchmark import Timer
 
 import jitscope
-
-ROUNDS = 5
 
 Case = tuple[Callable[..., Any], Callable[[Any], object]]
 """What is compiled, and the user's statement that calls it."""
@@ -75,38 +77,48 @@ CASES: dict[str, Callable[[], Case]] = {
 
 
 def ratios(case: Case) -> tuple[float, float, float, float]:
-    """Of ours to torch's, eager and compiled. Then the compiled time, and what timing it took."""
+    """Of ours to torch's, eager and compiled. Then the compiled time, and what timing it took.
+
+    Torch's come first: afterwards the allocator would have our freed copies to draw on.
+    """
     function, statement = case
-    torch.compiler.reset()
-    compiled = torch.compile(function)
-    with jitscope.capture(time=True) as run:
-        statement(compiled)
-        statement(compiled)
-        started = time.perf_counter()
-    cost, threads = time.perf_counter() - started, torch.get_num_threads()
-    whole = run.report.call_times[-1].whole
+    compiled, threads = torch.compile(function), torch.get_num_threads()
+    statement(compiled)
     timers = (
         Timer("statement(f)", globals={"statement": statement, "f": f}, num_threads=threads)
         for f in (function, compiled)
     )
-    theirs = [each.blocked_autorange(min_run_time=0.5).median for each in timers]
+    theirs = [each.blocked_autorange(min_run_time=1).median for each in timers]
+    with jitscope.capture(time=True) as run:
+        statement(compiled)
+        statement(compiled)
+        started = time.perf_counter()
+    cost, whole = time.perf_counter() - started, run.report.call_times[-1].whole
     return whole.eager.median / theirs[0], whole.compiled.median / theirs[1], theirs[1], cost
+
+
+def in_a_new_process(name: str) -> list[float]:
+    output = subprocess.check_output([sys.executable, __file__, "--once", name])
+    return json.loads(output.splitlines()[-1])  # type: ignore[no-any-return]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
-    for name in parser.parse_args().only:
-        case = CASES[name]()
-        eager, compiled, seconds, cost = zip(*(ratios(case) for _ in range(ROUNDS)), strict=True)
-        told = (
-            f"{statistics.median(e):.2f} [{min(e):.2f}, {max(e):.2f}]" for e in (eager, compiled)
-        )
+    parser.add_argument("--once", choices=CASES, help="one round, in this process")
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    if options.once:
+        return print(json.dumps(ratios(CASES[options.once]())))
+    for name in options.only:
+        rounds = (in_a_new_process(name) for _ in range(options.rounds))
+        eager, compiled, seconds, cost = zip(*rounds, strict=True)
         print(
-            f"{name} ({statistics.median(seconds) * 1e3:.3g} ms): eager {next(told)}, compiled "
-            f"{next(told)}; timing took {statistics.median(cost):.1f} s",
+            f"{name} ({statistics.median(seconds) * 1e3:.3g} ms): eager {spread(eager, 'x')}, "
+            f"compiled {spread(compiled, 'x')}; timing took {statistics.median(cost):.1f} s",
             flush=True,
         )
+    return None
 
 
 if __name__ == "__main__":

@@ -1,12 +1,14 @@
 """How long a small cell takes to be drawn in JupyterLab: the first in a kernel, and after edits."""
 
 import argparse
-import statistics
+import random
 import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
+
+from cost import spread
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from browser.chromium import chromium
@@ -33,16 +35,13 @@ def one_kernel(lab: Any, name: str, flags: str) -> list[tuple[float, float]]:
     notebook = lab.create(name, [SET_UP, ""])
     notebook.run(0)
     times = []
-    for number, function in enumerate(FUNCTIONS):
-        notebook.edit(1, f"%%jit {flags}\ny = (x * {number + 2} + 1).{function}().sum()")
+    for function in FUNCTIONS:
+        factor = random.random()  # So that no kernel is in the cache.
+        notebook.edit(1, f"%%jit {flags}\ny = (x * {factor} + 1).{function}().sum()")
         lab.page.wait_for_timeout(1000 if times else READING_MS)
         times.append(notebook.evaluate(_TIMED_RUN, function))
     notebook.close()
     return times
-
-
-def spread(values: list[float]) -> str:
-    return f"{statistics.median(values):.2f} s [{min(values):.2f}, {max(values):.2f}]"
 
 
 def main() -> None:
@@ -65,7 +64,7 @@ def main() -> None:
                 found[f"edited cell {flags}"] += edited
     for name, times in found.items():
         drawn, ended = map(list, zip(*times, strict=True))
-        print(f"{name:24} graph drawn {spread(drawn)}, cell ended {spread(ended)}")
+        print(f"{name:24} graph drawn {spread(drawn, ' s')}, ended {spread(ended, ' s')}")
 
 
 if __name__ == "__main__":

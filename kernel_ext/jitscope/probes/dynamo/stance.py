@@ -76,6 +76,8 @@ class Stance:
         chosen: dict[int, Any] = {}
 
         def remembered(callback: Any) -> Any:
+            if callback is None:
+                return None
             if id(callback) not in chosen:
                 chosen[id(callback)] = asked(callback)
             return chosen[id(callback)]

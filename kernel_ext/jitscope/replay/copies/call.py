@@ -96,8 +96,6 @@ class CallCopy:
         """Once `eager` has run, for runs whose results are not looked at."""
         pinned = self.state.tensors.pinned()
         twins = Twins(only_reads=not self._writes, borrowed=pinned)
-        rewind = self._ambient.restore if self._draws else lambda: None
-        can_rewind = not (self._writes or self.state.has_values)
         with (
             self._surroundings(),
             _no_finalizers(),
@@ -106,7 +104,7 @@ class CallCopy:
             self.state.as_it_was(twins) as run,
             self.call.circumstances.restored(),
         ):
-            yield Stage(self.call, self.state, run, rewind if can_rewind else None)
+            yield Stage(self.call, self.state, run, self._ambient.restore if self._draws else None)
 
     @contextlib.contextmanager
     def differentiating(self, roots: Iterable[Key]) -> Iterator[None]:

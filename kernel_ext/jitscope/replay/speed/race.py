@@ -19,6 +19,8 @@ TURN_SECONDS = 0.03
 SMALLEST_GAIN = 1.03
 
 _MOST_IN_A_TURN = 500
+_LONG_CALL = 1.0
+"""Seconds. Of a shorter call, each turn's first only warms the caches and the allocator."""
 _WARM_UP = 0.2
 
 Turns = Sequence[Sequence[Lap]]
@@ -57,6 +59,8 @@ def _turn(rehearsal: Rehearsal, seconds: float, *, compiled: bool) -> list[Lap]:
     deadline = perf_counter() + seconds
     with contextlib.closing(rehearsal.laps(compiled=compiled)) as laps:
         while not found or (perf_counter() < deadline and len(found) < _MOST_IN_A_TURN):
+            found.append(next(laps))
+        if len(found) == 1 and sum(found[0]) < _LONG_CALL:
             found.append(next(laps))
     return found[1:] or found
 

@@ -22,6 +22,7 @@ from jitscope.replay.subjects import FunctionCopy, Replay
 Watch = Callable[[Callable[[], Any]], Any]
 """Calls its argument, which is the forward or the backward, and returns what that does."""
 
+_BATCH_SECONDS = 2e-3
 _REFUSED = "Dynamo's guards refuse copies of its state"
 
 
@@ -59,13 +60,18 @@ class Rehearsal:
         with Replay(self._recorder) as replay, self._recorder.shared(Stance).lifted():
             while True:
                 with self._staged(compiled=compiled) as stage:
-                    call, is_ready = stage.bound(function), True
+                    call, is_ready, count = stage.bound(function), True, 1
                     while is_ready:
                         replay.refusals = 0
-                        lap = self._lap(stage, call, watch or _directly)
-                        if replay.refusals > self._refusals:
+                        if count == 1:
+                            lap = self._lap(stage, call, watch or _directly)
+                        else:
+                            lap = self._batch(call, count)
+                        if replay.refusals > self._refusals * count:
                             raise CannotCopy(_REFUSED)
                         is_ready = stage.rewind()
+                        if stage.is_unchanging and not (watch or self.trains):
+                            count = max(1, int(_BATCH_SECONDS / lap.forward))
                         yield lap
 
     def synchronize(self) -> None:
@@ -97,6 +103,15 @@ class Rehearsal:
         started = perf_counter()
         result = differentiate = None  # Freeing its memory is part of what a call costs.
         return Lap(forward + perf_counter() - started, backward)
+
+    def _batch(self, call: Callable[[], Any], count: int) -> Lap:
+        """Our work between two short calls would push them out of the processor's first cache."""
+        self.synchronize()
+        started = perf_counter()
+        for _ in range(count):
+            call()
+        self.synchronize()
+        return Lap((perf_counter() - started) / count, 0.0)
 
     def _backward_of(self, stage: Stage, result: object) -> Callable[[], Any] | None:
         """From the loss if there is one, as beside a model's logits."""
