@@ -256,3 +256,40 @@ def test_two_reports_compare_their_times_with_the_spread():
     (change,) = comparison.speeds
     assert change.before.median / change.after.median == pytest.approx(3, rel=0.3)
     assert "as fast" in change.verdict and change.verdict in comparison.gist
+
+
+def test_with_dynamic_shapes_the_most_common_call_is_timed_and_named():
+    with jitscope.capture(time=True) as run:
+        compiled = torch.compile(lambda x: x.sin(), backend="eager")
+        for rows in (4, 8, 512, 512, 512, 16):
+            compiled(torch.ones(rows, 64))
+    assert not run.report.untimed
+    common = max(run.report.call_times, key=lambda each: each.calls)
+    assert (common.shapes, common.calls) == (((512, 64),), 3)
+    assert any("on [512, 64] takes" in each.text for each in run.report.findings)
+
+
+def test_a_small_write_to_a_large_cache_is_put_back_without_slowing_the_call():
+    cache, place = torch.zeros(4096, 2048), torch.tensor([0])
+
+    def append(row):
+        cache[place] = row
+        place.add_(2000)  # A third run without a rewind would be out of bounds.
+        return row
+
+    (call,) = timed(append, torch.ones(2048)).call_times
+    assert place.item() == 2000
+    row = torch.ones(2048)
+    plain = min(timeit.repeat(lambda: append(row), place.zero_, number=1, repeat=200))
+    assert call.whole.eager.median < 3 * plain + 0.05 * MS
+
+
+def test_a_call_that_runs_no_graph_is_timed_too():
+    def branches(x):
+        for _ in range(2):
+            if x.sum() > 0:
+                x = x - 1
+        return x
+
+    (call,) = timed(branches, torch.ones(4)).call_times
+    assert parts(call)["python"] > 0 and call.whole.verdict != "faster"

@@ -168,7 +168,7 @@ function BoxShape({ box, place, look, litStubs, onPick, onOpen }: BoxProps) {
         />
       )}
       {heat && (
-        <g class="heat" transform={`translate(${width - 4} -7)`} data-heat={heat.label}>
+        <g class="heat" transform={`translate(${width - 4} -10)`} data-heat={heat.label}>
           <rect
             x={-heat.width}
             width={heat.width}

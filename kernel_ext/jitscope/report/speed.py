@@ -42,6 +42,9 @@ class LineTime(Record):
 class CallTime(Record):
     """One of the user's calls, the `call`-th of its function, as a whole.
 
+    It stands for so many `calls` with the same graphs and shapes. The `shapes` of its arguments are
+    given if other calls had others.
+
     If it has a `backward`, `whole` includes it. The `parts` add up to the compiled median, and the
     `kernels` and `python` lines lie within them. `eager_lines` split eager mode's time. The peaks
     are the most tensor memory that each side had allocated, beyond what was there before. The
@@ -64,6 +67,8 @@ class CallTime(Record):
     compiled_peak: int | None = None
     estimated_peak: int | None = None
     device: str = "cpu"
+    calls: int = 1
+    shapes: tuple[tuple[int, ...], ...] = ()
 
 
 class Untimed(Record):

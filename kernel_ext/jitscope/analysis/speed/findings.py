@@ -12,18 +12,25 @@ from jitscope.report.timing import Timing
 
 MOST_EXPLAINED = 3
 """Of the calls, the longest get findings about their parts too."""
+SHORTEST_GRAPH = 2e-4
+"""Seconds. Below that, guards and the fresh copies of each run outweigh the graph."""
 
 _NO_DIFFERENCE = "no measurable difference"
 
 
 def measured(report: ReportData) -> Iterator[Finding]:
-    calls = sorted(report.call_times, key=lambda each: -each.whole.compiled.median)
+    calls = sorted(report.call_times, key=lambda each: -each.whole.compiled.median * each.calls)
     for place, call in enumerate(calls):
         yield _whole(call, call_name(call, report))
         if place < MOST_EXPLAINED:
             yield from limits.findings(call, report)
     timed = {frame for call in calls for frame in call.frames}
-    graphs = [each for each in report.timings if each.frame not in timed]
+    refused = {frame for each in report.untimed for frame in each.frames}
+    graphs = [
+        each
+        for each in sorted(report.timings, key=lambda each: -each.compiled.median)
+        if each.frame not in timed and (each.frame in refused or not calls)
+    ][:MOST_EXPLAINED]
     yield from (_untimed(each, graphs) for each in report.untimed)
     frames = {frame.id: frame for frame in report.frames}
     for timing in graphs:
@@ -47,7 +54,8 @@ def _whole(call: CallTime, name: str) -> Finding:
         text += f": {gain_text(race.eager, race.compiled)}"
         advice = "The compile is never repaid." if race.verdict == "slower" else ""
     if call.calls_to_repay:
-        advice = _repaying(call.calls_to_repay, call.compile_seconds)
+        cost = short_time(call.compile_seconds)
+        advice = f"It takes {call.calls_to_repay:,} calls to repay the {cost} of compiling."
     text += ", but on a busy machine." if race.waiting else "."
     if race.waiting:
         advice = (
@@ -57,18 +65,19 @@ def _whole(call: CallTime, name: str) -> Finding:
     return Finding("time", "info", text, advice, None, item)
 
 
-def _repaying(calls: int, seconds: float) -> str:
-    return f"It takes {calls:,} calls to repay the {short_time(seconds)} of compiling."
-
-
 def _untimed(untimed: Untimed, graphs: list[Timing]) -> Finding:
     name = called_name(untimed.function, ())
     has_graphs = any(each.frame in untimed.frames for each in graphs)
+    notes = (
+        "If it sets state up, as an optimizer's first step does, call it twice."
+        * ("guards refuse" in untimed.reason),
+        "The times of its graphs leave out guards and all Python." * has_graphs,
+    )
     return Finding(
         "time",
         "info",
         f"A call of {name} was not timed as a whole, because {untimed.reason}.",
-        "The times of its graphs leave out guards and all Python." * has_graphs,
+        " ".join(filter(None, notes)),
         item=next(iter(untimed.frames), None),
     )
 
@@ -76,11 +85,13 @@ def _untimed(untimed: Untimed, graphs: list[Timing]) -> Finding:
 def _graph(timing: Timing, name: str) -> Finding:
     eager, compiled = timing.eager, timing.compiled
     what = f"{name} alone, forward and backward," if timing.backward else f"{name} alone"
-    is_clear = timing.calls_to_repay or compiled.low > eager.high
     text = (
         f"The graph of {what} takes {with_spread(compiled)} compiled and {with_spread(eager)} "
-        f"operator by operator: {gain_text(eager, compiled) if is_clear else _NO_DIFFERENCE}."
+        "operator by operator"
     )
-    calls = timing.calls_to_repay
-    advice = _repaying(calls, timing.compile_seconds) if calls else ""
-    return Finding("time", "info", text, advice, None, timing.frame)
+    if min(compiled.median, eager.median) < SHORTEST_GRAPH:
+        text += ", which is too short to tell how the whole call compares."
+    else:
+        is_clear = compiled.high < eager.low or compiled.low > eager.high
+        text += f": {gain_text(eager, compiled) if is_clear else _NO_DIFFERENCE}."
+    return Finding("time", "info", text, item=timing.frame)

@@ -5,13 +5,22 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from jitscope.analysis.speed.words import call_name, gain_text
-from jitscope.analysis.wording import listed, percent, place, short_size, short_time
+from jitscope.analysis.wording import (
+    is_first_file,
+    listed,
+    percent,
+    place,
+    short_path,
+    short_size,
+    short_time,
+)
 from jitscope.report.data import ReportData
 from jitscope.report.findings import Finding
 from jitscope.report.kernels import Kernel
 from jitscope.report.source import Location
 from jitscope.report.speed import CallTime, PartName
 from jitscope.report.timing import KernelTime
+from jitscope.sequences import unique
 
 LARGE_PART = 0.3
 LARGE_KERNEL = 0.2
@@ -38,6 +47,7 @@ class _Study:
         self._parts |= {each.part: each.seconds for each in call.parts}
         self._kernels = {kernel.id: kernel for kernel in report.kernels}
         self._torchs = {file.name for file in report.files if file.kind == "torch"}
+        self._eager: dict[bool, dict[tuple[str, int], float]] = {}
         self._frame = next(iter(call.frames), None)
 
     def python(self) -> Finding | None:
@@ -145,22 +155,35 @@ class _Study:
         return f"{moves}: bandwidth is not its limit."
 
     def _eager_seconds(self, timed: KernelTime) -> float:
-        kernel = self._kernel(timed)
-        lines = {(at.file, at.line) for at in self._report.sources(kernel)}
-        own = (e for e in self._call.eager_lines if e.is_backward == (kernel.phase == "backward"))
-        places = ((self._report.stack(each.stack)[-1], each.seconds) for each in own)
-        return sum(seconds for at, seconds in places if (at.file, at.line) in lines)
+        lines = {(at.file, at.line) for at in self._report.sources(self._kernel(timed))}
+        return sum(map(self._eager_lines(timed).__getitem__, lines))
+
+    def _eager_lines(self, timed: KernelTime) -> dict[tuple[str, int], float]:
+        """In the kernel's phase."""
+        is_backward = self._kernel(timed).phase == "backward"
+        if is_backward not in self._eager:
+            lines = self._eager[is_backward] = defaultdict(float)
+            for each in self._call.eager_lines:
+                at = self._report.stack(each.stack)[-1]
+                lines[at.file, at.line] += each.seconds * (each.is_backward == is_backward)
+        return self._eager[is_backward]
 
     def _ceiling(self, fixed: float) -> str:
         most = self._total / fixed
         return f"Even if all the rest took no time, it would be only {most:.2f}x as fast as now."
 
     def _about(self, timed: KernelTime, text: str, advice: str) -> Finding:
-        at = next(iter(self._homes(timed)), None)
+        """Of the kernel's lines, it stands at the one that takes longest in eager mode."""
+        eager = self._eager_lines(timed)
+        at = max(self._homes(timed), key=lambda at: eager[at.file, at.line], default=None)
         return Finding("time", "info", text, advice, at, timed.kernel)
 
     def _lines(self, timed: KernelTime) -> str:
         homes = sorted(self._homes(timed), key=lambda at: (at.file, at.line))
+        lines = unique(str(at.line) for at in homes)
+        if len(lines) > 1 and len({at.file for at in homes}) == 1:
+            is_own = is_first_file(homes[0].file, self._report)
+            return f"lines {listed(lines)}" + f" of {short_path(homes[0].file)}" * (not is_own)
         return listed((place(at, self._report) for at in homes), 3) or "no line of the source"
 
     def _homes(self, timed: KernelTime) -> list[Location]:

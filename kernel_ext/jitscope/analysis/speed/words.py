@@ -1,6 +1,6 @@
 """Names and figures that the findings of `--time` and `--vs` share."""
 
-from jitscope.analysis.wording import called_name, short_time
+from jitscope.analysis.wording import called_name, listed, short_time
 from jitscope.report.data import ReportData
 from jitscope.report.speed import CallTime
 from jitscope.report.timing import Spread
@@ -9,7 +9,10 @@ from jitscope.report.timing import Spread
 def call_name(call: CallTime, report: ReportData) -> str:
     frames = [frame for frame in report.frames if frame.id in call.frames[:1]]
     name = called_name(call.function, frames)
-    namesakes = [each for each in report.call_times if each.function == call.function]
+    if call.shapes:
+        name += f" on {listed((str(list(each)) for each in call.shapes), 3)}"
+    alike = (each for each in report.call_times if each.shapes == call.shapes)
+    namesakes = [each for each in alike if each.function == call.function]
     if len(namesakes) == 1:
         return name
     lines = {each.location and each.location.line for each in namesakes}

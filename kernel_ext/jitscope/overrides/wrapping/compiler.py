@@ -43,6 +43,7 @@ class Situation(NamedTuple):
     is_isolated: bool = False
     depth: int = 0
     outlook: Outlook | None = None
+    is_timed: bool = False
 
 
 class WrappedCompiler:
@@ -137,13 +138,13 @@ class WrappedCompiler:
     def as_in(self, situation: Situation) -> Iterator[None]:
         """For a replay, which is to be treated as the call that it repeats was."""
         current = self._current
-        outer = current.depth, current.outlook, current.compile_error
-        current.depth, current.outlook = situation.depth, situation.outlook
+        outer = current.depth, current.outlook, current.is_timed, current.compile_error
+        _, current.depth, current.outlook, current.is_timed = situation
         try:
             with self._isolation if situation.is_isolated else contextlib.nullcontext():
                 yield
         finally:
-            current.depth, current.outlook, current.compile_error = outer
+            current.depth, current.outlook, current.is_timed, current.compile_error = outer
 
     def _copy_of(self, function: Any) -> Compiled:
         """Dynamo's state lives on a code object, so ours is a copy. Closures of one share it."""

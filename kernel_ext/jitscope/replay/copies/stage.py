@@ -15,6 +15,8 @@ from jitscope.replay.copies.state import State
 from jitscope.replay.copies.tensors import unobserved
 from jitscope.replay.kept_calls import UserCall
 
+_FEW_BYTES = 1 / 64
+
 
 class Stage:
     """`rewind_draws` puts the random generators back, if the call draws from them."""
@@ -71,12 +73,21 @@ class Stage:
         yield from (functools.partial(slot.write, held) for slot, held in self._changed)
         for span, content in twins.contents.items():
             if content is not span.content and not torch.equal(content, span.content):
-                yield functools.partial(content.copy_, span.content)
+                yield _restoring(content, span.content)
         for kept, twin in twins.made.items():
             gradient = twins.made[kept.gradient] if kept.gradient else None
             if twin.is_leaf and twin.grad is not gradient:
                 yield functools.partial(setattr, twin, "grad", gradient)
         yield from filter(None, [self._rewind_draws])
+
+
+def _restoring(content: Any, earlier: Any) -> Callable[[], object]:
+    """Copying all of a large cache for one row would push all else out of the processor's."""
+    changed = content != earlier
+    if changed.count_nonzero() > len(content) * _FEW_BYTES:
+        return functools.partial(content.copy_, earlier)
+    places = changed.nonzero().flatten()
+    return functools.partial(content.index_copy_, 0, places, earlier[places])
 
 
 def _form(tensor: Any) -> tuple[object, ...]:

@@ -10,13 +10,14 @@ from msgspec.structs import replace
 
 from jitscope.probes.dynamo.drafts import FrameLog
 from jitscope.probes.recorder import Recorder
+from jitscope.replay.copies.slots import are_identical
 from jitscope.replay.copies.tensors import CannotCopy
 from jitscope.replay.speed import costs, parts
 from jitscope.replay.speed.machine import against, machine_of
 from jitscope.replay.speed.memory import peak_bytes
 from jitscope.replay.speed.race import race
 from jitscope.replay.speed.rehearsal import Rehearsal
-from jitscope.replay.speed.sampling import Call
+from jitscope.replay.speed.sampling import Call, Case
 from jitscope.replay.trails import location_of
 from jitscope.report.record import FrameId
 from jitscope.report.speed import CallTime, Machine, Untimed
@@ -35,20 +36,24 @@ class CallTimer:
         self._recorder, self._dynamic, self._whole = recorder, dynamic, whole
         self._log = recorder.shared(FrameLog)
 
-    def time(self, cases: Sequence[Sequence[Call]]) -> None:
+    def time(self, cases: Sequence[Case]) -> None:
         seconds = min(SECONDS_PER_CALL, SECONDS_IN_ALL / max(1, len(cases)))
-        for number, calls in enumerate(cases, 1):
+        for number, case in enumerate(cases, 1):
             self._recorder.announce(f"Timing call {number} of {len(cases)} against eager mode")
-            self._recorder.report.add(self._one_of(calls, seconds))
+            self._recorder.report.add(self._one_of(case, seconds))
 
-    def _one_of(self, calls: Sequence[Call], seconds: float) -> CallTime | Untimed:
-        """They ran the same graphs. The latest is best, since a first may set things up."""
+    def _one_of(self, case: Case, seconds: float) -> CallTime | Untimed:
+        """The latest call is best, since a first may set things up."""
+        calls = case.typical()
         runs, reasons = self._runs(calls[0]), []
-        trains = any(each.usage and each.usage.used for each in calls)
+        trains = any(each.usage and each.usage.used for each in case.calls)
         trains |= not costs.trained_frames(self._recorder.report).isdisjoint(runs)
         for call in calls if self._dynamic & runs.keys() else reversed(calls):
             try:
-                return self._timed(call, self._rehearsal(call, trains), seconds)
+                timed = self._timed(call, self._rehearsal(call, trains), seconds)
+                counts = (each.counts for each in call.function.cases.values())
+                varies = len({shapes for each in counts for shapes in each}) > 1
+                return replace(timed, calls=case.counts[call.shapes], shapes=call.shapes * varies)
             except CannotCopy as obstacle:
                 reasons.append(str(obstacle))
         return Untimed(calls[0].function.name, reasons[0], tuple(runs))
@@ -62,7 +67,9 @@ class CallTimer:
         call.subject.guard()
         trains &= call.subject.copy.has_backward
         rehearsal = Rehearsal(self._recorder, call.subject, call.entry, trains=trains)
-        rehearsal.verify()
+        codes = rehearsal.verify()
+        call.compiled_anew &= are_identical(codes, call.codes)
+        call.codes = codes
         return rehearsal
 
     def _timed(self, call: Call, rehearsal: Rehearsal, seconds: float) -> CallTime:

@@ -9,7 +9,7 @@ import functools
 import linecache
 import re
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Container
 from time import perf_counter
 from types import CodeType, FrameType
@@ -57,7 +57,7 @@ class Ledger:
         self._account, self._since, self._last_step = Account("entry"), 0.0, 0
         for ours in (Ledger._called, Ledger._stepped, Ledger._node_runs):
             compat.set_frame_action(ours.__code__, "SKIP")
-        self._toll = min(self._measured_toll() for _ in range(3))
+        self.toll = min(self._measured_toll() for _ in range(3))
 
     def watch(self, call: Callable[[], Any]) -> Any:
         earlier, self._account = sys.gettrace(), Account("entry")
@@ -70,12 +70,14 @@ class Ledger:
             sys.settrace(earlier)
             self._book()
 
-    def take(self) -> dict[Account, float]:
+    def take(self) -> tuple[dict[Account, float], Counter[Account]]:
+        """The seconds of each account, and its number of entries."""
         totals: dict[Account, float] = defaultdict(float)
         for account, seconds, _ in self._entries:
-            totals[account] += max(0.0, seconds - self._toll)
+            totals[account] += max(0.0, seconds - self.toll)
+        counts = Counter(account for account, _, _ in self._entries)
         self._entries.clear()
-        return totals
+        return totals, counts
 
     def _measured_toll(self) -> float:
         self.watch(_idle)

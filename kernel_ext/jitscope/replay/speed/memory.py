@@ -28,6 +28,8 @@ def peak_bytes(rehearsal: Rehearsal, *, compiled: bool) -> int:
             events.extend(itertools.chain(*torch.autograd._disable_profiler_legacy()))
 
     with contextlib.closing(rehearsal.laps(compiled=compiled, watch=profiled)) as laps:
+        next(laps)  # It may fill a cache, as autocast does.
+        events.clear()
         next(laps)
     allocations = sorted(
         (each for each in events if each.kind() == "memory_alloc"), key=lambda each: each.start_us()

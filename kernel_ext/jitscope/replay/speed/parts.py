@@ -2,7 +2,7 @@
 
 import contextlib
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Mapping
 from time import perf_counter
 from typing import TypeVar, get_args
@@ -17,6 +17,7 @@ FEWEST_RUNS, MOST_RUNS = 3, 40
 MOST_LINES = 300
 
 _SECONDS = 0.25
+_MOST_TOLLS, _STEPS, _LEAST_LEFT = 8, 16, 0.25
 _LIBRARY_CALLS = ("extern_kernels.", "torch.ops.", "aten.")
 _PARTS: Mapping[Kind, PartName] = {"guards": "guards", "operators": "library", "python": "python"}
 
@@ -32,14 +33,28 @@ def accounts_of(
     with contextlib.closing(rehearsal.laps(compiled=compiled, watch=ledger.watch)) as laps:
         deadline = perf_counter() + _SECONDS
         for _ in laps:
-            runs.append(ledger.take())
+            seconds, entries = ledger.take()
+            runs.append(seconds)
             if len(runs) > (FEWEST_RUNS if perf_counter() > deadline else MOST_RUNS):
                 break
     del runs[0]  # It showed the ledger where guards are checked.
     accounts = dict.fromkeys(account for run in runs for account in run)
     medians = {each: statistics.median(run.get(each, 0.0) for run in runs) for each in accounts}
+    medians = _without_excess(medians, entries, total, _MOST_TOLLS * ledger.toll)
     scale = total / (sum(medians.values()) or 1.0)
     return {account: seconds * scale for account, seconds in medians.items() if seconds}
+
+
+def _without_excess(
+    accounts: Accounts, entries: Counter[Account], total: float, most: float
+) -> dict[Account, float]:
+    """Traced Python also runs with cold caches, and that must not be taken out of the kernels."""
+
+    def less(each: float) -> dict[Account, float]:
+        return {a: max(s * _LEAST_LEFT, s - each * entries[a]) for a, s in accounts.items()}
+
+    trials = (less(most * step / _STEPS) for step in range(_STEPS + 1))
+    return min(trials, key=lambda each: abs(sum(each.values()) - total))
 
 
 def parts_of(accounts: Accounts) -> tuple[Part, ...]:

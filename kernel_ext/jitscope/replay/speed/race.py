@@ -55,14 +55,13 @@ def result_of(
 
 
 def _turn(rehearsal: Rehearsal, seconds: float, *, compiled: bool) -> list[Lap]:
-    found: list[Lap] = []
-    deadline = perf_counter() + seconds
     with contextlib.closing(rehearsal.laps(compiled=compiled)) as laps:
-        while not found or (perf_counter() < deadline and len(found) < _MOST_IN_A_TURN):
+        if sum(first := next(laps)) > _LONG_CALL:
+            return [first]
+        found, deadline = [next(laps)], perf_counter() + seconds
+        while perf_counter() + sum(found[-1]) < deadline and len(found) < _MOST_IN_A_TURN:
             found.append(next(laps))
-        if len(found) == 1 and sum(found[0]) < _LONG_CALL:
-            found.append(next(laps))
-    return found[1:] or found
+    return found
 
 
 def _range_of_median(ordered: Sequence[float]) -> tuple[float, float]:

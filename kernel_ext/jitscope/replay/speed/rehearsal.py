@@ -4,7 +4,7 @@ import contextlib
 import functools
 from collections.abc import Callable, Generator, Iterator
 from time import perf_counter
-from types import CellType, FrameType, FunctionType
+from types import CellType, CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple
 
 import torch
@@ -43,16 +43,22 @@ class Rehearsal:
         self._weights: list[Any] = []
         self._refusals = 0
 
-    def verify(self) -> None:
-        """Raises `CannotCopy` unless the copy runs the very graphs that the real call did."""
+    def verify(self) -> list[CodeType]:
+        """Gives the graphs that the call now runs, since a later one may have taken over.
+
+        Raises `CannotCopy` if it would take a compile.
+        """
         with Replay(self._recorder) as replay, self._staged(compiled=True) as stage:
             try:
                 self._lap(stage, stage.bound(self._entry), _directly)
             except Exception as error:
                 raise CannotCopy(f"on copies it raises `{type(error).__name__}`") from None
-        if not are_identical(replay.codes, self._subject.codes):
+        if not are_identical(replay.codes, self._subject.codes) and (
+            replay.refusals or not replay.codes
+        ):
             raise CannotCopy(_REFUSED)
         self._refusals = replay.refusals
+        return replay.codes
 
     def laps(self, *, compiled: bool, watch: Watch | None = None) -> Generator[Lap, None, None]:
         """Endless. It must be closed, since the copies stand in for the user's state till then."""
@@ -80,8 +86,7 @@ class Rehearsal:
 
     @contextlib.contextmanager
     def _staged(self, *, compiled: bool) -> Iterator[Stage]:
-        # At a depth, jitscope would check a wrapped call's indices, which torch.compile does not.
-        situation = self._subject.situation._replace(depth=0)
+        situation = self._subject.situation._replace(depth=0, is_timed=True)
         with (
             self._recorder.shared(WrappedCompiler).as_in(situation),
             self._subject.copy.staged(eagerly=not compiled) as stage,

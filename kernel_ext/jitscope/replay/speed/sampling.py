@@ -1,6 +1,7 @@
 """Keeps a call of each function for each set of graphs that it runs, to be timed at the end."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
@@ -27,7 +28,11 @@ MOST_COPIES = 8
 """Of the calls of one function. A copy slows its call down, which the user may be timing too."""
 
 _FIRST_CALLS = 2
+_MOST_SHAPES = 1000
 _NOT_KEPT = "no copy was kept of such a call"
+
+Shapes = tuple[tuple[int, ...], ...]
+"""Of the tensors among the arguments."""
 
 
 @dataclass(eq=False)
@@ -35,6 +40,7 @@ class Call:
     function: "Function"
     number: int
     frames_before: int
+    shapes: Shapes
     site: Site | None = None
     subject: FunctionCopy | None = None
     entry: Callable[..., Any] | None = None
@@ -53,8 +59,22 @@ class Function:
     has_just_compiled: bool = False
     shapes: set[object] = field(default_factory=set)
     codes: KnownCodes = field(default_factory=dict)
-    cases: dict[frozenset[int], list[Call]] = field(default_factory=dict)
-    """By the graphs that they ran, the first call and the latest that was copied."""
+    cases: dict[frozenset[int], "Case"] = field(default_factory=dict)
+    """By the graphs that they ran."""
+
+
+@dataclass(eq=False)
+class Case:
+    """Its first call, and those that were copied."""
+
+    calls: list[Call]
+    counts: Counter[Shapes] = field(default_factory=Counter)
+
+    def typical(self) -> list[Call]:
+        """Those with the most common shapes. Of equals, the later ones."""
+        copied = [each for each in self.calls if each.subject] or self.calls
+        shapes = max(reversed(copied), key=lambda each: self.counts[each.shapes]).shapes
+        return [each for each in copied if each.shapes == shapes]
 
 
 class CallKeeper:
@@ -64,16 +84,18 @@ class CallKeeper:
         self._functions: dict[tuple[int, str], Function] = {}
         self._kept_cases = 0
 
-    def take(self) -> list[list[Call]]:
+    def take(self) -> list[Case]:
+        """A call that ran no graph is of interest only if none did."""
         functions, self._functions = self._functions, {}
-        return [calls for each in functions.values() for calls in each.cases.values()]
+        cases = [case for each in functions.values() for case in each.cases.values()]
+        return [each for each in cases if each.calls[0].codes] or cases
 
     def begin(self, wrapper: FrameType, entered: Entered, callback: Any) -> Call:
         name, code = entered
         function = self._functions.setdefault((id(code), name), Function(name, code))
         function.calls += 1
-        call = Call(function, function.calls, len(self._log.drafts))
-        if function.copies < MOST_COPIES and self._is_due(function, wrapper):
+        call = Call(function, function.calls, len(self._log.drafts), _shapes_of(wrapper))
+        if function.copies < MOST_COPIES and self._is_due(function, call.shapes):
             function.copies += 1
             call.site = site_among(running.frames(), self._recorder.sources, after=wrapper)
             try:
@@ -88,25 +110,25 @@ class CallKeeper:
     def end(self, call: Call, result: Any, error: BaseException | None) -> None:
         call.compiled_anew = len(self._log.drafts) > call.frames_before
         call.function.has_just_compiled = call.compiled_anew
-        if error or not call.codes:
+        if error:
             return
-        known = call.function.cases.setdefault(frozenset(map(id, call.codes)), [])
-        self._kept_cases += not known
+        cases, graphs = call.function.cases, frozenset(map(id, call.codes))
+        if graphs not in cases:
+            cases[graphs] = Case([call])
+            self._kept_cases += bool(graphs)
+        elif call.subject:
+            cases[graphs].calls.append(call)
+        if call.shapes in (counts := cases[graphs].counts) or len(counts) < _MOST_SHAPES:
+            counts[call.shapes] += 1
         if call.subject:
             call.subject.codes = call.codes
             call.usage = Usage(call.subject.copy.real(result, None).roots)
             self._hooks.on_close(call.usage.close)
-        if not known or call.subject:
-            known[1:] = [call]
 
-    def _is_due(self, function: Function, wrapper: FrameType) -> bool:
+    def _is_due(self, function: Function, shapes: Shapes) -> bool:
         """Whether a call will run new graphs is known only once it has ended."""
-        given = (*wrapper.f_locals["args"], *wrapper.f_locals["kwargs"].values())
-        with torch._C.DisableTorchFunction():
-            tensors = (each for each in given if type(each) is torch.Tensor and not each.is_nested)
-            shapes = torch.is_grad_enabled(), *((each.shape, each.dtype) for each in tensors)
-        is_new = shapes not in function.shapes
-        function.shapes.add(shapes)
+        is_new = (kind := (shapes, torch.is_grad_enabled())) not in function.shapes
+        function.shapes.add(kind)
         return is_new or function.calls <= _FIRST_CALLS or function.has_just_compiled
 
     def _copy(self, call: Call, wrapper: FrameType, callback: Any) -> None:
@@ -121,3 +143,9 @@ class CallKeeper:
         call.function.codes |= copy.state.codes
         copy.seal()
         call.subject, call.entry = subject, function_of(wrapper)
+
+
+def _shapes_of(wrapper: FrameType) -> Shapes:
+    given = (*wrapper.f_locals["args"], *wrapper.f_locals["kwargs"].values())
+    with torch._C.DisableTorchFunction():
+        return tuple(tuple(e.shape) for e in given if type(e) is torch.Tensor and not e.is_nested)
