@@ -9,6 +9,7 @@ from jitscope.hooks.patching import Hooks
 from jitscope.probes import milestones
 from jitscope.probes.inductor.output_code import CurrentOutput
 from jitscope.probes.probe import Probe
+from jitscope.report.builder import ReportBuilder
 from jitscope.report.kernels import Build, Kernel
 from jitscope.report.record import KernelId
 
@@ -47,8 +48,10 @@ class CppSourceProbe(Probe):
             self._builds[callee.id] = Build(sources.put(source), isa)
 
     def finish(self) -> None:
-        report, builds = self.recorder.report, self._builds
-        kernels = report.items(Kernel)
-        report.set(
+        self.add_so_far(self.recorder.report)
+
+    def add_so_far(self, preview: ReportBuilder) -> None:
+        kernels, builds = preview.items(Kernel), self._builds
+        preview.set(
             Kernel, (replace(k, build=builds[k.id]) if k.id in builds else k for k in kernels)
         )
