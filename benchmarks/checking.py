@@ -81,7 +81,7 @@ def per_call(width: int) -> None:
 
         def seconds(function: Any, trains: bool = trains) -> float:
             times = []
-            for _ in range(21):
+            for _ in range(11):
                 started = time.perf_counter()
                 with torch.set_grad_enabled(trains):
                     loss = loss_of(function)
