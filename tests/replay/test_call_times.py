@@ -7,6 +7,7 @@ import textwrap
 import time
 import timeit
 
+import numpy
 import pytest
 import torch
 from torch._inductor import lowering
@@ -97,6 +98,8 @@ def test_the_time_of_the_guards_is_what_skipping_them_saves():
     (call,) = report.call_times
     assert parts(call)["guards"] > 0.3 * call.whole.compiled.median
 
+    assert any(each.text.startswith("Guards ") for each in report.findings)
+
     compiled = torch.compile(totals, backend="eager")
 
     def least():
@@ -155,6 +158,17 @@ def test_a_matrix_product_is_near_the_machines_peak():
     assert (product.flops, product.bytes) == (2 * 512**3, 2 * left.nbytes)
     assert 0.1 < product.of_arithmetic < 4
     assert any("is matrix multiplication" in each.text for each in report.findings)
+
+
+def test_the_bandwidth_is_numpys_and_limits_a_kernel_that_only_scales():
+    report = timed(lambda x: x.mul_(1.5), torch.ones(2**24), backend="inductor")
+    source = numpy.ones(2**25, numpy.float32)
+    target = source.copy()
+    seconds = min(timeit.repeat(lambda: numpy.negative(source, out=target), number=1, repeat=5))
+    (machine,) = report.machines
+    assert 1 / 4 < machine.bandwidths[-1].per_second / (2 * source.nbytes / seconds) < 4
+    (kernel,) = report.call_times[0].kernels
+    assert kernel.of_bandwidth > 5 * kernel.of_arithmetic
 
 
 TRAINING = """

@@ -326,10 +326,11 @@ def test_each_graph_has_its_own_values_and_verdict(wrong_call):
 
 def test_every_call_with_dropout_is_checked_while_the_copies_are_small():
     with jitscope.capture(check=True) as run:
-        compiled = torch.compile(lambda v: v + torch.rand(4), backend=wrong_when_negative)
-        for call in range(8):
-            compiled(torch.full((4,), -1.0 if call < 5 else 1.0))
-    assert (run.report.numbers[0].checked, run.report.numbers[0].wrong) == (8, 5)
+        compiled = torch.compile(lambda v: torch.nn.functional.dropout(v) + 1)
+        for _ in range(8):
+            compiled(torch.rand(64))
+    (check,) = run.report.numbers
+    assert (check.verdict, check.own_compile, check.checked) == ("close", True, 8)
 
 
 def test_an_operator_whose_fake_lies_is_named():

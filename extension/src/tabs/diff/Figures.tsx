@@ -75,20 +75,24 @@ function Speeds({ rows }: { rows: readonly SpeedChange[] }) {
       </thead>
       <tbody>
         {rows.map(({ name, before, after, verdict }) => (
-          <tr>
-            <th scope="row">
-              <Prose text={name} />
-              <div class="muted">{verdict}</div>
-            </th>
-            {[before, after].map(({ median, low, high }) => (
-              <td>
-                {shortTime(median)}
-                <div class="muted">
-                  {shortTime(low)} to {shortTime(high)}
-                </div>
-              </td>
-            ))}
-          </tr>
+          <>
+            <tr>
+              <th scope="row">
+                <Prose text={name} />
+              </th>
+              {[before, after].map(({ median, low, high }) => (
+                <td>
+                  {shortTime(median)}
+                  <div class="muted">
+                    {shortTime(low)} to {shortTime(high)}
+                  </div>
+                </td>
+              ))}
+            </tr>
+            <tr>
+              <td colSpan={3}>{verdict}</td>
+            </tr>
+          </>
         ))}
       </tbody>
     </table>

@@ -152,7 +152,10 @@ class _Study:
             return f"{moves}: memory limits it."
         if arithmetic >= NEAR_A_LIMIT:
             return f"It reaches {percent(arithmetic)} of this machine's peak: arithmetic limits it."
-        return f"{moves}: bandwidth is not its limit."
+        return (
+            f"{moves}: bandwidth is not its limit. Costly functions or the first touch of new "
+            "memory may be, which was not measured."
+        )
 
     def _eager_seconds(self, timed: KernelTime) -> float:
         lines = {(at.file, at.line) for at in self._report.sources(self._kernel(timed))}
