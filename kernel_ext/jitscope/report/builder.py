@@ -9,7 +9,9 @@ from typing import Any, Self, TypeVar
 import msgspec
 
 from jitscope.report.autograd import Partition
+from jitscope.report.caches import CacheEvent
 from jitscope.report.data import FORMAT_VERSION, ReportData
+from jitscope.report.exports import Export
 from jitscope.report.failures import BackendFailure, Bypass
 from jitscope.report.findings import Finding, Gap
 from jitscope.report.frames import Break, EntryPoint, Frame, ReusedFrame
@@ -17,6 +19,7 @@ from jitscope.report.fusion import Schedule
 from jitscope.report.gpu import Target
 from jitscope.report.graphs import Graph, NodeSource
 from jitscope.report.kernels import Kernel, Wrapper
+from jitscope.report.logs import Artifact, Log
 from jitscope.report.numbers import CallCheck
 from jitscope.report.passes import Pass, Vanished
 from jitscope.report.shapes import SizeSymbol
@@ -31,7 +34,7 @@ Item = (
     Generated
     | Finding | Gap | SourceFile | Region | Frame | ReusedFrame | EntryPoint | Break | Vanished
     | Target | Interval | Overhead | HotFunction | Timing | Check | SizeSymbol | BackendFailure
-    | Bypass | CallCheck | CallTime | Untimed | Machine
+    | Bypass | CallCheck | CallTime | Untimed | Machine | CacheEvent | Export | Log | Artifact
 )  # fmt: skip
 """The records that a report lists. Each has one list, so its type says where it goes."""
 

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from jitscope.report.autograd import Partition
+from jitscope.report.caches import CacheEvent
 from jitscope.report.comparison import Comparison
+from jitscope.report.exports import Export
 from jitscope.report.failures import BackendFailure, Bypass
 from jitscope.report.findings import Finding, Gap
 from jitscope.report.frames import Break, EntryPoint, Frame, ReusedFrame
@@ -12,6 +14,7 @@ from jitscope.report.fusion import Schedule
 from jitscope.report.gpu import Target
 from jitscope.report.graphs import Graph, Node, NodeSource
 from jitscope.report.kernels import CodeLine, Kernel, Wrapper
+from jitscope.report.logs import Artifact, Log
 from jitscope.report.numbers import CallCheck
 from jitscope.report.passes import Pass, Vanished
 from jitscope.report.record import NodeId, Record, StackId
@@ -69,6 +72,10 @@ class ReportData(Record, dict=True, gc=True):
     call_times: tuple[CallTime, ...] = ()
     untimed: tuple[Untimed, ...] = ()
     machines: tuple[Machine, ...] = ()
+    caches: tuple[CacheEvent, ...] = ()
+    exports: tuple[Export, ...] = ()
+    logs: tuple[Log, ...] = ()
+    artifacts: tuple[Artifact, ...] = ()
 
     def sources(self, item: Node | Kernel | CodeLine) -> tuple[Location, ...]:
         """The locations that `item` came from. Callers come before the functions inlined there."""
