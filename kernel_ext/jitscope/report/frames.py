@@ -175,7 +175,7 @@ class Attempt(Record):
 
 
 class Frame(Record):
-    """One attempt by Dynamo at one Python frame.
+    """One attempt by Dynamo at one Python frame, or if `exported` by `torch.export` at a module.
 
     `label` is like torch's compile id (`0/1` is the second compile of the first code object), but
     counts from this report. `reason` explains any outcome other than `compiled`, and `stack` is
@@ -212,6 +212,7 @@ class Frame(Record):
     abandoned: tuple[Attempt, ...] = ()
     stands_for: str = ""
     never_dynamic: bool = False
+    exported: bool = False
 
     @property
     def is_recompile(self) -> bool:

@@ -15,7 +15,10 @@ from jitscope.report.record import (
     StackId,
 )
 
-Stage = Literal["dynamo", "pre_grad", "aot", "post_grad"]
+Stage = Literal["dynamo", "export", "decomposed", "pre_grad", "aot", "post_grad"]
+"""An exported program is `export`, and what `run_decompositions` makes of it `decomposed`."""
+TRACED_STAGES = ("dynamo", "export")
+"""A frame's first graph has one of these."""
 Phase = Literal["forward", "backward", "joint"]
 LinkKind = Literal[
     "from_node",

@@ -51,6 +51,7 @@ class FrameDraft:
     bytecode: Bytecode | None = None
     abandoned: tuple[Attempt, ...] = ()
     never_dynamic: bool = False
+    exported: bool = False
 
     names: FrameNames = field(default_factory=FrameNames)
     rewritten: CodeType | None = None
