@@ -32,8 +32,10 @@ LinkKind = Literal[
     "merged",
     "saved",
     "neighbour",
+    "same_name",
+    "position",
 ]
-"""`stack_trace` and `neighbour` links are derived. The others were seen as they happened."""
+"""The last three and `stack_trace` are derived. The others were seen as they happened."""
 
 
 class Value(Record):

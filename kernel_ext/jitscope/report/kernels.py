@@ -51,7 +51,8 @@ class Kernel(Record):
 
     Inductor launches one generated kernel from every place that needs the same code. Its lines
     then name the nodes of all those places, and each wrapper line those of one. A hand-written
-    Triton kernel that was launched outside compiled code has no graph.
+    Triton kernel that was launched outside compiled code has no graph. `derived` says how its
+    nodes are known, if nothing recorded them.
     """
 
     id: KernelId
@@ -66,6 +67,7 @@ class Kernel(Record):
     launch: Launch | None = None
     build: Build | None = None
     loops: tuple[Loop, ...] = ()
+    derived: str = ""
 
     @property
     def stages(self) -> Mapping[str, tuple[CodeLine, ...]]:

@@ -1,17 +1,57 @@
-"""What a `TORCH_TRACE` log held besides the records that a live capture also gives."""
+"""The `TORCH_TRACE` log that a report was read from, and its records as torch wrote them."""
+
+import base64
+import gzip
+from typing import Literal
 
 from jitscope.report.record import FrameId, Record
 
+Damage = Literal["truncated", "checksum", "unreadable", "foreign", "unknown"]
+"""`foreign` counts lines of other output. A record of an `unknown` kind is still an artifact."""
+
 
 class Artifact(Record):
-    """A record of the log as torch wrote it."""
+    """One record, or all of a compile's records of one kind if they have no payload. Read `text`.
+
+    A short one is held as `plain`, and a long one as `gzip`, in base64. `size` counts its bytes.
+    """
 
     name: str
-    text: str
+    plain: str = ""
+    gzip: str = ""
+    size: int = 0
     frame: FrameId | None = None
+    attempt: int = 0
+
+    @property
+    def text(self) -> str:
+        if not self.gzip:
+            return self.plain
+        return gzip.decompress(base64.b64decode(self.gzip)).decode(errors="replace")
+
+
+class Loss(Record):
+    """`line` is where the first one is in the file."""
+
+    kind: Damage
+    count: int
+    line: int
+
+
+class SuppliedFile(Record):
+    """A file of the source folder. It was used if it has no `problem`."""
+
+    file: str
+    problem: str = ""
 
 
 class Log(Record):
-    """The file that a report was read from."""
+    """`size` counts its bytes after decompression. `earlier` names other runs' logs beside it."""
 
     name: str
+    size: int = 0
+    records: int = 0
+    rank: int | None = None
+    losses: tuple[Loss, ...] = ()
+    supplied: tuple[SuppliedFile, ...] = ()
+    earlier: tuple[str, ...] = ()

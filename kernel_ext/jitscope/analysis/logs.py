@@ -1,0 +1,81 @@
+"""Findings about the log that a report was read from: what was lost, and what it cannot tell."""
+
+from collections.abc import Iterator
+
+from jitscope.analysis.wording import code, counted, listed, sentence, short_path
+from jitscope.report.data import ReportData
+from jitscope.report.findings import Finding
+from jitscope.report.logs import Damage, Log
+
+_LOST: dict[Damage, str] = {
+    "truncated": "cut short",
+    "checksum": "with a wrong checksum",
+    "unreadable": "that could not be read",
+}
+_PROVENANCE = (
+    "Run the job with `INDUCTOR_PROVENANCE=1` too, and torch logs which nodes each kernel computes."
+)
+
+
+def has_lost_records(report: ReportData) -> bool:
+    return any(loss.kind in _LOST for log in report.logs for loss in log.losses)
+
+
+def findings(report: ReportData) -> Iterator[Finding]:
+    for log in report.logs:
+        yield from _losses(log)
+        yield from _source(log)
+        if log.earlier:
+            text = (
+                f"The folder has {counted(len(log.earlier) + 1, 'run')}. This is the latest, "
+                f"{code(log.name)}."
+            )
+            yield Finding("log", "info", text, "To open another, name its file.")
+    is_mapped = any("provenance_tracking_node" in each.name for each in report.artifacts)
+    unlinked = sum(not kernel.nodes for kernel in report.kernels)
+    if report.logs and unlinked and not is_mapped:
+        text = (
+            f"The log does not tell which nodes are behind {unlinked} of its "
+            f"{counted(len(report.kernels), 'kernel')}."
+        )
+        yield Finding("log", "info", text, _PROVENANCE)
+
+
+def why_empty(report: ReportData) -> Finding:
+    if report.frames:
+        return Finding("empty", "info", "No compile in this log made a graph.")
+    advice = "Each process writes a log of its own. The one that compiled may be another."
+    return Finding("empty", "info", "This log holds no compile.", advice)
+
+
+def _losses(log: Log) -> Iterator[Finding]:
+    lost = [
+        f"{counted(loss.count, 'record')} {_LOST[loss.kind]} ({_line(loss.count, loss.line)})"
+        for loss in log.losses
+        if loss.kind in _LOST
+    ]
+    if lost:
+        text = f"{code(log.name)} has {listed(lost)}. What is in them is missing here."
+        yield Finding("log", "warning", text)
+    for loss in log.losses:
+        where = _line(loss.count, loss.line)
+        if loss.kind == "foreign":
+            text = f"Skipped {counted(loss.count, 'line')} of other output ({where})."
+            yield Finding("log", "info", text)
+        elif loss.kind == "unknown":
+            text = f"Kept {counted(loss.count, 'record')} of an unknown kind as it is ({where})."
+            yield Finding("log", "info", text)
+
+
+def _line(count: int, line: int) -> str:
+    return f"{'at' if count == 1 else 'from'} line {line}"
+
+
+def _source(log: Log) -> Iterator[Finding]:
+    unused = [each for each in log.supplied if each.problem]
+    for each in unused[:3]:
+        text = sentence(f"the source of {code(short_path(each.file))} is not used: {each.problem}.")
+        yield Finding("log", "warning", text, "Supply the files as they were when the job ran.")
+    if len(unused) > 3:
+        text = f"{counted(len(unused) - 3, 'more file')} of the source could not be used."
+        yield Finding("log", "warning", text)

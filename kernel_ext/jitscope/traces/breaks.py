@@ -1,0 +1,142 @@
+"""Graph breaks, from the text that torch logs for each."""
+
+import ast
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from jitscope.analysis.edits import SourceLine
+from jitscope.report.frames import Break, BreakEffect, EagerPart, Frame
+from jitscope.report.record import BreakId
+from jitscope.report.source import Location, Region, Span
+from jitscope.traces.break_merging import EFFECTS, BreakSite, logged_effect
+from jitscope.traces.break_messages import BreakMessage, parse_break
+from jitscope.traces.places import Places
+
+MAX_MESSAGE = 20_000
+
+_START = re.compile(r"Graph break in user code at (.+):(\d{1,9})\n(?:Graph Break )?Reason: ")
+_PREAMBLE = re.compile(
+    r"(?:Encountered graph break|Failed to handle graph break).*\n\n|Unsupported: "
+)
+_MESSAGE_END = re.compile(r"\n+(?:Stack variable source attribution|User code traceback):")
+_MARKS = re.compile(r"^ +[~^]+$", re.MULTILINE)
+_STACK_END = re.compile(r"\n(?! )")
+
+
+@dataclass
+class MetBreak:
+    message: BreakMessage
+    stack: tuple[Location, ...]
+    effect: BreakEffect = "resumed"
+
+
+def read_break(payload: str, places: Places) -> MetBreak:
+    start = _START.match(payload)
+    text = payload[start.end() :] if start else payload
+    reason = _MESSAGE_END.split(text, maxsplit=1)[0][:MAX_MESSAGE]
+    preamble = _PREAMBLE.match(reason)
+    traceback = _STACK_END.split(text.partition("User code traceback:\n")[2], maxsplit=1)[0]
+    stack = places.of_traceback(traceback)
+    if start and not stack:
+        stack = [places.location(start[1], int(start[2]))]
+    message = parse_break(reason[preamble.end() :] if preamble else reason)
+    has_marks = bool(_MARKS.search(traceback))
+    is_call = " CALL" in reason[:80]
+    stack = [_pointing_at_a_call(at, message, has_marks, is_call) for at in stack]
+    return MetBreak(message, tuple(stack), logged_effect(reason))
+
+
+class Breaks:
+    def __init__(self, places: Places, new_id: Callable[[], int]) -> None:
+        self._places, self._new_id = places, new_id
+        self.found: dict[object, Break] = {}
+        self.regions: list[Region] = []
+
+    def add(self, met: MetBreak, frame: Frame, entered_from: Location | None) -> None:
+        message, stack = met.message, _within(met.stack, entered_from)
+        if frame.caller and not any(map(self._places.is_users, stack)):
+            stack = (frame.caller, *stack)
+        site = BreakSite(message, stack, lambda at: self._places.kind(at.file))
+        key = site.key if met.stack else (frame.id,)  # With no line, nothing shows two to be one.
+        found = self.found.get(key)
+        if found is None:
+            location = site.location if met.stack else None
+            found = Break(
+                BreakId(self._new_id()),
+                message.reason,
+                message.hints,
+                count=0,
+                location=location,
+                category=message.category,
+                context=message.context,
+                callee=_called_at(site.place),
+                by_design=site.by_design and bool(_called_at(site.place)),
+            )
+            if (at := site.place) and location and met.effect != "error":
+                reason = "This ran eagerly, at a graph break."
+                self.regions.append(Region(at.file, at.line, at.line, "eager", reason))
+        self.found[key] = replace(
+            found,
+            stack=max(found.stack, stack if met.stack else (), key=len),
+            count=found.count + 1,
+            frames=(*found.frames, frame.id),
+            effect=max(found.effect, met.effect, key=EFFECTS.index),
+            obstacle=found.obstacle or message.obstacle,
+            eager=tuple(dict.fromkeys((*found.eager, *_eager_parts(met, frame)))),
+        )
+
+    def locate(self, frame: Frame, resumed_at: Location) -> None:
+        """A break that was logged without its line is where the next piece takes over."""
+        found = self.found.get((frame.id,))
+        if found and found.location is None:
+            self.found[frame.id,] = replace(found, location=resumed_at, stack=(resumed_at,))
+
+
+def _within(stack: tuple[Location, ...], outside: Location | None) -> tuple[Location, ...]:
+    """Torch's stack may begin at the program's start. What led to the compiled call is left out."""
+    places = [(at.file, at.line) for at in stack]
+    if outside and (outside.file, outside.line) in places[:-1]:
+        return stack[places.index((outside.file, outside.line)) + 1 :]
+    return stack
+
+
+def _eager_parts(met: MetBreak, frame: Frame) -> list[EagerPart]:
+    """A log does not tell where a function ends."""
+    start = frame.resumed_at or frame.location
+    if met.effect == "rest_eager":
+        start = next((at for at in reversed(met.stack) if at.function == frame.function), None)
+    if met.effect in ("resumed", "error") or start is None or frame.function.endswith("comp>"):
+        return []
+    return [
+        EagerPart(frame.function, start, 0, met.effect != "rest_eager" and not frame.resumed_at)
+    ]
+
+
+def _pointing_at_a_call(
+    at: Location, message: BreakMessage, has_marks: bool, is_call: bool
+) -> Location:
+    """Python leaves out the marks under a call that is its whole line, and older torch all marks."""
+    line = SourceLine(at)
+    calls = [each for each in line.nodes() if isinstance(each, ast.Call)] if not at.span else []
+    words = set(re.findall(r"\w+", message.context))
+    if has_marks and isinstance(whole := getattr(line.statement, "value", None), ast.Call):
+        calls = [whole] if calls else []
+    elif len(calls) > 1 or not is_call:
+        calls = [each for each in calls if _name_of(each) in words]
+    if len(calls) != 1:
+        return at
+    text = line.source(calls[0])
+    start = at.text.index(text)
+    return replace(at, span=Span(start, at.line, start + len(text)))
+
+
+def _called_at(at: Location | None) -> str:
+    call = SourceLine(at).expression if at else None
+    return _name_of(call) if isinstance(call, ast.Call) else ""
+
+
+def _name_of(call: ast.Call) -> str:
+    return str(getattr(call.func, "attr", "") or getattr(call.func, "id", ""))

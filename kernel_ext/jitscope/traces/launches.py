@@ -1,0 +1,149 @@
+"""Which post-grad nodes a line of the wrapper computes, from what its text gives away."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from jitscope.report.graphs import Graph, Node, Value
+from jitscope.report.record import NodeId
+
+_BY_COMMENT = "Derived from Inductor's comment on it, which names the nodes."
+_BY_OPERATOR = "Derived: no other node has this operator, these inputs and this origin."
+_BY_ELIMINATION = "Derived: it is the only generated kernel of its graph."
+
+_HANDLES = re.compile(r"\[Provenance debug handles\] (.+)")
+_SOURCES = re.compile(r"Source Nodes: \[([^\]]*)\]")
+_SHIM = re.compile(r"aoti_torch_[a-z]+_(?:_c10d_functional_)?")
+_WORD = re.compile(r"\w+")
+
+
+@dataclass(eq=False)
+class Launch:
+    name: str
+    is_extern: bool
+    code: str
+    comments: Sequence[str]
+    fragment: Sequence[str]
+
+
+class LaunchLinker:
+    def __init__(
+        self,
+        graph: Graph,
+        earlier: Sequence[Graph],
+        recorded: Mapping[str, Sequence[str]],
+        launches: Sequence[Launch],
+    ) -> None:
+        self._graph, self._earlier, self._recorded = graph, earlier, recorded
+        self._named = {node.name: node for node in graph.nodes}
+        self._counts = Counter(each.name for each in launches)
+        self._generated = sum(not each.is_extern for each in launches)
+        self._calls = Counter(_operator(each.name) for each in launches if each.is_extern)
+
+    def nodes_of(self, launch: Launch) -> tuple[tuple[NodeId, ...], str]:
+        """And how they were derived, unless torch recorded them."""
+        handles = [h for c in launch.comments for m in _HANDLES.findall(c) for h in m.split(", ")]
+        # An older mapping has one entry for all launches of a name, and some are wrong for externs.
+        keys = handles or [launch.name] * (self._counts[launch.name] == 1 or not launch.is_extern)
+        if nodes := self._ids(name for key in keys for name in self._recorded.get(key, ())):
+            return nodes, ""
+        if nodes := self._ids(launch.fragment):
+            return nodes, _BY_COMMENT
+        if launch.is_extern and (node := self._extern(launch)):
+            return (node.id,), _BY_OPERATOR
+        if not launch.is_extern and self._generated == 1 and (nodes := self._left_over()):
+            return nodes, _BY_ELIMINATION
+        return (), ""
+
+    def _ids(self, names: Iterable[str]) -> tuple[NodeId, ...]:
+        return tuple(dict.fromkeys(self._named[name].id for name in names if name in self._named))
+
+    def _extern(self, launch: Launch) -> Node | None:
+        operator = _operator(launch.name)
+        candidates = self._by_operator.get(operator, [])
+        if len(candidates) == 1 == self._calls[operator]:
+            return candidates[0]
+        inputs = frozenset(word for word in _WORD.findall(launch.code) if word in self._inputs)
+        alike = self._by_inputs.get((operator, inputs), []) if inputs else []
+        if len(alike) == 1 and self._calls[operator] == len(candidates):
+            return alike[0]
+        comments = (found[1] for each in launch.comments if (found := _SOURCES.search(each)))
+        sources = [name for text in comments for name in text.split(", ")]
+        # The call's own node comes last in the comment, after the views of its operands.
+        last = self._by_origin.get((operator, sources[-1]), []) if sources else []
+        return last[0] if len(last) == 1 else None
+
+    def _left_over(self) -> tuple[NodeId, ...]:
+        """Unknown if some library call could be for any node."""
+        if any(len(self._by_operator.get(name, ())) != n for name, n in self._calls.items()):
+            return ()
+        return tuple(
+            node.id
+            for node in self._graph.nodes
+            if node.is_operation
+            and not node.is_view
+            and any(value.shape is not None for value in node.values or self._results(node))
+            and node.target.startswith(("aten.", "prims."))
+            and _operator(node.target) not in self._calls
+        )
+
+    def _results(self, node: Node) -> Iterable[Value]:
+        return self._picked.get(node.id, ())
+
+    @cached_property
+    def _picked(self) -> dict[NodeId, tuple[Value, ...]]:
+        """A node with several results is printed with none."""
+        picks = (n for n in self._graph.nodes if n.target == "operator.getitem" and n.inputs)
+        return {node.inputs[0]: node.values for node in picks}
+
+    @cached_property
+    def _inputs(self) -> set[str]:
+        return {node.name for node in self._graph.nodes if node.op == "placeholder"}
+
+    @cached_property
+    def _by_operator(self) -> dict[str, list[Node]]:
+        found = defaultdict(list)
+        for node in self._graph.nodes:
+            if node.is_operation and (operator := _operator(node.target)) in self._calls:
+                found[operator].append(node)
+        return found
+
+    @cached_property
+    def _by_inputs(self) -> dict[tuple[str, frozenset[str]], list[Node]]:
+        """By the graph's inputs that a node reads, directly or through views."""
+        behind: dict[NodeId, str] = {}
+        for node in self._graph.nodes:
+            if node.op == "placeholder" and any(v.shape is not None for v in node.values):
+                behind[node.id] = node.name
+            elif node.is_view and node.inputs and node.inputs[0] in behind:
+                behind[node.id] = behind[node.inputs[0]]
+        found = defaultdict(list)
+        for operator, nodes in self._by_operator.items():
+            for node in nodes:
+                found[operator, frozenset(behind[n] for n in node.inputs if n in behind)].append(
+                    node
+                )
+        return found
+
+    @cached_property
+    def _by_origin(self) -> dict[tuple[str, str], list[Node]]:
+        """By the name of each pre-grad node that a node may have come from."""
+        nodes = {node.id: node for graph in self._earlier for node in graph.nodes}
+        traced = {n.id for g in self._earlier if g.stage in ("pre_grad", "dynamo") for n in g.nodes}
+        found = defaultdict(list)
+        for operator, candidates in self._by_operator.items():
+            for candidate in candidates:
+                step = [each for link in candidate.links for each in link.nodes]
+                while len(step) == 1 and step[0] not in traced and step[0] in nodes:
+                    step = [each for link in nodes[step[0]].links for each in link.nodes]
+                for each in traced.intersection(step):
+                    found[operator, nodes[each].name].append(candidate)
+        return found
+
+
+def _operator(name: str) -> str:
+    """`mm` for `extern_kernels.mm`, `aten.mm.default` and `aoti_torch_cpu_mm_out`."""
+    parts = _SHIM.sub("", name).removeprefix("torch.ops.").split(".")
+    return parts[min(1, len(parts) - 1)].removesuffix("_out").rstrip("_")

@@ -1,0 +1,174 @@
+"""Goes through a frame's graphs and output code in the order in which they were logged."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+
+from jitscope.report.builder import ReportBuilder
+from jitscope.report.graphs import TRACED_STAGES, Graph, Node, Phase, Stage
+from jitscope.report.record import FrameId, GraphId
+from jitscope.traces.graph_text import PrintedGraph, parse_graph
+from jitscope.traces.graphs import FrameGraphs, Origin
+from jitscope.traces.output_code import read_output_code
+from jitscope.traces.places import Places
+from jitscope.traces.records import MALFORMED, LogRecord
+
+_GRAPHS: dict[str, tuple[Stage, Phase]] = {
+    "dynamo_output_graph": ("dynamo", "forward"),
+    "compiled_autograd_graph": ("dynamo", "forward"),
+    "exported_program": ("export", "forward"),
+    "inductor_pre_grad_graph": ("pre_grad", "forward"),
+    "after_pre_grad_graph": ("pre_grad", "forward"),
+    "aot_joint_graph": ("aot", "joint"),
+    "aot_inference_graph": ("aot", "forward"),
+    "aot_forward_graph": ("aot", "forward"),
+    "aot_backward_graph": ("aot", "backward"),
+    "inductor_post_grad_graph": ("post_grad", "forward"),
+    "after_post_grad_graph": ("post_grad", "forward"),
+}
+_OUTPUTS = ("inductor_output_code", "inductor_aot_wrapper_code", "inductor_aot_code")
+_AOT_KERNELS = "inductor_aot_kernel_code"
+_MAPPINGS = "inductor_provenance_tracking_node_mappings"
+KINDS = {*_GRAPHS, *_OUTPUTS, _AOT_KERNELS, _MAPPINGS}
+
+_BACKWARD_MODULE = re.compile(r"# AOT ID: \['\w+_backward")
+_MOST_COMPARED = 200
+
+
+class _Mappings(msgspec.Struct, rename="camel"):
+    post_to_pre: dict[str, list[str]] = {}
+    cpp_code_to_post: dict[str, list[str]] = {}
+
+
+@dataclass
+class _Lowering:
+    """One graph's way through the stages. DDP sends several parts of one frame that way."""
+
+    graphs: list[LogRecord] = field(default_factory=list)
+    output: str = ""
+    mappings: _Mappings = field(default_factory=_Mappings)
+    is_cached: bool = False
+
+
+class FrameStages:
+    def __init__(
+        self,
+        frame: FrameId,
+        places: Places,
+        report: ReportBuilder,
+        on_fault: Callable[[LogRecord], None],
+    ) -> None:
+        self._frame, self._report, self._on_fault = frame, report, on_fault
+        self.maker = FrameGraphs(frame, places, report.new_id)
+        self.graphs: list[Graph] = []
+
+    @property
+    def traced(self) -> Graph | None:
+        return next((each for each in self.graphs if each.stage in TRACED_STAGES), None)
+
+    def read(self, records: Sequence[LogRecord], is_backward: bool) -> None:
+        """`records` are those of one compile, with its cache events. It may be a late backward's."""
+        for lowering in self._lowerings(records):
+            post_grad = None
+            for record in lowering.graphs:
+                try:
+                    graph = self._graph(record, lowering, is_backward)
+                except MALFORMED:
+                    self._on_fault(record)
+                    continue
+                post_grad = graph if graph.stage == "post_grad" else None
+                self.graphs.append(graph)
+                self._report.add(graph)
+            if lowering.output:
+                self._output(lowering, post_grad, is_backward)
+
+    def _lowerings(self, records: Sequence[LogRecord]) -> Iterator[_Lowering]:
+        current, is_cached = _Lowering(), False
+        for record in records:
+            kind = record.kind
+            if (kind in _GRAPHS or kind in _OUTPUTS) and current.output:
+                yield current
+                current = _Lowering()
+            if kind in _GRAPHS:
+                current.graphs.append(record)
+            elif kind in _OUTPUTS:
+                current.output = record.payload
+            elif kind == _AOT_KERNELS and current.output:
+                current.output += f"\n{record.payload}"
+            elif kind == _MAPPINGS:
+                try:
+                    current.mappings = msgspec.json.decode(record.payload, type=_Mappings)
+                except MALFORMED:
+                    self._on_fault(record)
+            elif kind.startswith("aotautograd_cache_"):
+                is_cached = kind.endswith("_hit")
+            current.is_cached |= is_cached or kind == "fx_graph_cache_hit"
+        yield current
+
+    def _graph(self, record: LogRecord, lowering: _Lowering, is_backward: bool) -> Graph:
+        stage, phase = _GRAPHS[record.kind]
+        printed = parse_graph(record.payload)
+        if stage in TRACED_STAGES:
+            return self.maker.graph(printed, stage, phase, Origin())
+        if stage == "pre_grad":
+            return self.maker.graph(printed, stage, phase, Origin(self.traced, same_names=True))
+        last = self.graphs[-1] if self.graphs else None
+        before = self._latest("pre_grad", "forward") or self.traced
+        if stage == "post_grad":
+            has_tangents = any(name.startswith("tangents_") for name in printed.statements)
+            is_backward |= has_tangents or bool(_BACKWARD_MODULE.match(lowering.output))
+            phase = "backward" if is_backward else "forward"
+            aot = self._backward_like(printed) if is_backward else self._latest("aot", "forward")
+            origin = Origin(aot or (None if is_backward else before), aot is not None)
+            origin.is_cached = lowering.is_cached
+        elif phase == "backward" or (phase == "forward" and last and last.phase == "joint"):
+            origin = Origin(self._latest("aot", "joint"), same_names=True)
+        else:
+            origin = Origin(before)
+        if phase != "backward" and before:
+            origin.recorded = _recorded(lowering.mappings, before)
+        return self.maker.graph(printed, stage, phase, origin)
+
+    def _latest(self, stage: Stage, phase: Phase) -> Graph | None:
+        recent = reversed(self.graphs[-_MOST_COMPARED:])
+        return next((each for each in recent if (each.stage, each.phase) == (stage, phase)), None)
+
+    def _backward_like(self, printed: PrintedGraph) -> Graph | None:
+        """Backwards are compiled in the reverse order of their forwards, each when it first runs."""
+        inputs = [name for name, each in printed.statements.items() if each.op == "placeholder"]
+        taken = (
+            {
+                link.nodes
+                for graph in self.graphs[-_MOST_COMPARED:]
+                if graph.stage == "post_grad"
+                for link in graph.nodes[0].links
+            }
+            if inputs
+            else set()
+        )
+        for graph in reversed(self.graphs[-_MOST_COMPARED:]):
+            if (graph.stage, graph.phase) == ("aot", "backward"):
+                names = [node.name for node in graph.nodes if node.op == "placeholder"]
+                if names == inputs and (graph.nodes[0].id,) not in taken:
+                    return graph
+        return None
+
+    def _output(self, lowering: _Lowering, graph: Graph | None, is_backward: bool) -> None:
+        new_id = self._report.new_id
+        if graph is None:  # An older cache kept only the code.
+            is_backward |= bool(_BACKWARD_MODULE.match(lowering.output))
+            phase: Phase = "backward" if is_backward else "forward"
+            target = self.maker.target or "cpu"
+            graph = Graph(GraphId(new_id()), "post_grad", phase, target, (), self._frame)
+            self._report.add(graph)
+        mapped, earlier = lowering.mappings.cpp_code_to_post, self.graphs[-8:]
+        kernels, wrapper = read_output_code(lowering.output, graph, new_id, mapped, earlier)
+        self._report.add(*kernels, wrapper)
+
+
+def _recorded(mappings: _Mappings, before: Graph) -> dict[str, list[Node]]:
+    named = {node.name: node for node in before.nodes} if mappings.post_to_pre else {}
+    pairs = mappings.post_to_pre.items()
+    return {name: [named[each] for each in earlier if each in named] for name, earlier in pairs}
