@@ -123,6 +123,11 @@ def add_capture_flags(parser: argparse.ArgumentParser) -> None:
     )
     add("--profile", action="store_true", help="list the compiler's hottest Python functions")
     add(
+        "--caches",
+        action="store_true",
+        help="leave torch's graph caches on, and explain each hit, miss and bypass",
+    )
+    add(
         "--vs",
         metavar="NAME",
         help="show the difference from an earlier report: a notebook's variable, or a .json file",

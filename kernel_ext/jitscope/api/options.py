@@ -40,6 +40,7 @@ class Options:
     try_fixes: bool = False
     try_seconds: float = BUDGET_SECONDS
     profile: bool = False
+    caches: bool = False
     redact: bool = False
     vs: ReportData | str | os.PathLike[str] | None = None
     save: str | os.PathLike[str] | None = None

@@ -55,6 +55,10 @@ RESUME_FUNCTION_MADE = Milestone("Dynamo made a resume function")
 REST_LEFT_EAGER = Milestone("Dynamo left the rest of a function to Python")
 RECOMPILED = Milestone("Dynamo recompiled a frame")
 INDUCTOR_BACKEND_RAN = Milestone("Dynamo gave a graph to Inductor")
+"""Not by a graph that the AOTAutograd cache had."""
+CACHE_ASKED = Milestone("Torch looked into a graph cache")
+GRAPH_CACHE_MISSED = Milestone("Inductor compiled a graph that its cache did not have")
+AUTOGRAD_ENTRY_MADE = Milestone("AOTAutograd made an entry for its cache")
 
 FRAME_COMPILED = Milestone(
     "Dynamo compiled a frame",
@@ -91,7 +95,8 @@ TRITON_GENERATED = Milestone(
     "Inductor generated a Triton kernel", lambda seen: inductors_triton_kernels(seen.report)
 )
 MODULE_LOADED = Milestone(
-    "Inductor loaded its code", lambda seen: _in_inductor(seen, "PyCodeCache.load_by_key_path")
+    "Inductor loaded its code",
+    lambda seen: seen.ran("PyCodeCache.load_by_key_path", inside="code_gen"),  # Not from a cache.
 )
 
 

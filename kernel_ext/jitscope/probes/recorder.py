@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar, cast
+from typing import Literal, TypeVar, cast
 
 import torch
 
@@ -11,6 +11,7 @@ from jitscope.hooks.clock import Clock, Mark
 from jitscope.hooks.drift import Milestone
 from jitscope.probes.sources import CellNamer, Sources
 from jitscope.report.builder import Item, ReportBuilder
+from jitscope.report.caches import CacheName
 from jitscope.report.findings import Gap
 from jitscope.report.record import CallId, FrameId
 
@@ -32,6 +33,10 @@ class Settings:
     first_id: int = 1
     holds_calls: bool = False
     """Keep the objects of each call alive until the end, as they are certain to be needed."""
+    caches: tuple[CacheName, ...] = ()
+    """The graph caches that are left on."""
+    cache_writes: Literal["never", "if_built", "always"] = "if_built"
+    """`always` is for a cache folder of our own, whose entries are never loaded."""
 
 
 class Position(threading.local):

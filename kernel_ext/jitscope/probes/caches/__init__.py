@@ -1,0 +1,1 @@
+"""Watches the compile caches, under `--caches`."""

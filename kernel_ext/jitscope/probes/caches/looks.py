@@ -1,0 +1,44 @@
+"""The looks into the graph caches that a capture has seen."""
+
+import threading
+from dataclasses import dataclass
+from typing import Any
+
+from jitscope.probes.graphs.lineage import Compilation
+from jitscope.probes.recorder import Recorder
+from jitscope.report.caches import CacheEvent, CacheName
+from jitscope.report.record import FrameId
+
+
+@dataclass(eq=False)
+class Look:
+    """`stored` is the text of the module that a hit loaded, and `stored_graph` that of its graph."""
+
+    event: CacheEvent
+    compilation: Compilation | None
+    stored: str = ""
+    stored_graph: str = ""
+    load: object = None
+    """Stands for the loading of the code, in which its kernels were built or found."""
+
+
+class _Thread(threading.local):
+    is_ours = False
+    """The graph cache is off because jitscope turned it off, which is nothing to report."""
+
+
+class Looks:
+    def __init__(self, recorder: Recorder) -> None:
+        self.all: list[Look] = []
+        self.thread = _Thread()
+        self.unloaded: dict[str, float] = {}
+        """By key, the seconds of each entry that was found and not loaded."""
+
+    def note_unloaded(self, key: str, entry: Any) -> None:
+        times = ("_time_taken_ns", "forward_time_taken_ns", "backward_time_taken_ns")
+        self.unloaded[key] = round(sum(getattr(entry, each, 0) or 0 for each in times) / 1e9, 4)
+
+    def hits(self, frames: tuple[FrameId, ...]) -> set[CacheName]:
+        """The caches that gave those frames the code which they run."""
+        events = (look.event for look in self.all)
+        return {each.cache for each in events if each.frame in frames and each.skipped}
