@@ -18,6 +18,7 @@ from jitscope.api.options import Options
 from jitscope.api.report import Report
 from jitscope.overrides.importing import quick_imports
 from jitscope.overrides.sigint import Held
+from jitscope.report.caches import GRAPH_CACHES
 from jitscope.report.data import ReportData
 from jitscope.report.findings import Finding, Gap
 from jitscope.report.integrity import check_links
@@ -57,6 +58,7 @@ class Capture:
             check=options.check or options.repro is not None,
             profile=options.profile,
             holds_calls=options.try_fixes,
+            caches=GRAPH_CACHES if options.caches else (),
         )
         self.recorder: Recorder = Recorder(settings, _cell_name)
         self._kept = self.recorder.shared(KeptCalls)
@@ -206,8 +208,9 @@ def capture(**options: Any) -> Capture:
     """Watch any `torch.compile` in a `with` block, then read `.report`.
 
     The keywords are the options of `%%jit`: `build`, `backward`, `fresh`, `target`, `asm`,
-    `time`, `check`, `repro`, `try_fixes`, `try_seconds`, `profile`, `vs`, `save`, `redact`, and
-    for `compile` and `explore` also `backend`, `mode`, `dynamic`, `fullgraph` and `options`.
+    `time`, `check`, `repro`, `try_fixes`, `try_seconds`, `profile`, `caches`, `vs`, `save`,
+    `redact`, and for `compile` and `explore` also `backend`, `mode`, `dynamic`, `fullgraph` and
+    `options`.
     """
     with Held(), quick_imports():  # Checking the options can be what first imports torch.
         return Capture(Options.checked(**options))

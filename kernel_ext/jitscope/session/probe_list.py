@@ -19,6 +19,7 @@ from jitscope.overrides.no_build import NoBuildOverride
 from jitscope.overrides.stack_room import StackRoomOverride
 from jitscope.overrides.triton_on_cpu import TritonOnCpuOverride
 from jitscope.overrides.wrapping.compiler import WrappingOverride
+from jitscope.probes.caches.events import CacheProbe
 from jitscope.probes.dynamo.breaks import BreaksProbe
 from jitscope.probes.dynamo.bypasses import BypassProbe
 from jitscope.probes.dynamo.bytecode import BytecodeProbe
@@ -74,6 +75,7 @@ PROBES: tuple[type[Probe], ...] = (
     SavedMemoryProbe,
     LoopProbe,
     CppSourceProbe,  # After the kernels, whose ids it needs.
+    CacheProbe,
     # Time. The timeline names its bars after the passes and kernels above.
     TimelineProbe,
     ProfileProbe,

@@ -32,6 +32,8 @@ class Compilation:
     """The partitioner's backward graph."""
     cut: Cut | None = None
     reached_inductor: bool = False
+    is_cached: bool = False
+    """The AOTAutograd cache had it, so no later stage ran."""
     published: list[Generated] = field(default_factory=list)
     provisional: list[Generated] = field(default_factory=list)
     """What a backward that was generated ahead of time published. The real one replaces it."""

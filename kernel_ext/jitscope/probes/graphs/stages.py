@@ -90,7 +90,8 @@ class StageProbe(Probe):
             except RestartAnalysis:
                 self._lineage.withdraw(compilation.published)
                 raise
-        self._witness_backend(output.compiler_fn)
+        if not compilation.is_cached:
+            self._witness_backend(output.compiler_fn)
 
     def _witness_backend(self, backend: Any) -> None:
         if isinstance(innermost_backend(backend), torch._TorchCompileInductorWrapper):
