@@ -1,5 +1,7 @@
 """Says where a difference in numbers starts, and what to do about it."""
 
+from jitscope.analysis.caches.words import NAMES as CACHE_NAMES
+from jitscope.analysis.caches.words import subject_of
 from jitscope.analysis.fixes import Advice, advise
 from jitscope.analysis.links import stack_home, users_innermost
 from jitscope.analysis.wording import code, listed, place
@@ -56,9 +58,21 @@ def told(check: CallCheck, report: ReportData) -> str:
     if fault is None:
         is_crash = check.compiled_raised and not check.rungs
         return stopped.strip() or ("" if is_crash else "No stage showed it when run again.")
+    if fault.stage == "cache":
+        return _blamed_cache(check, fault, report)
     if check.eager_raised and fault.stage in _STAGES:
         return f"The check that raises is lost in {_STAGES[fault.stage]}.{stopped}"
     return f"{_cause(fault, report)}{stopped}"
+
+
+def _blamed_cache(check: CallCheck, fault: Fault, report: ReportData) -> str:
+    name = next((name for cache, name in CACHE_NAMES.items() if cache == fault.name), "cache")
+    text = f"The {name} is to blame: it gives code that does not fit this call."
+    looks = [each for each in report.caches if each.cache == fault.name and each.key]
+    keys = {each.key for each in looks if each.frame in check.frames and each.skipped}
+    if first := next((each for each in looks if each.key in keys and each.is_stored), None):
+        return f"{text} The entry was stored in this run, for {subject_of(first, report)}."
+    return text + " The entry was stored before this run." * bool(keys)
 
 
 def _cause(fault: Fault, report: ReportData) -> str:

@@ -6,7 +6,9 @@ from typing import Literal, Self
 
 from msgspec.structs import replace
 
+from jitscope.analysis.caches.words import NAMES as CACHE_NAMES
 from jitscope.analysis.wording import code, counted, first_line
+from jitscope.report.caches import CacheEvent
 from jitscope.report.data import ReportData
 from jitscope.report.findings import Finding, Fix
 from jitscope.report.frames import Break
@@ -29,6 +31,8 @@ class Tally:
     told: dict[Trouble, Finding] = field(default_factory=dict)
     operations: int = 0
     gives_up: bool = False
+    looks: dict[Trouble, str] = field(default_factory=dict)
+    """Why each look into a cache did not hit."""
 
     @classmethod
     def of_error(cls, error: BaseException | None) -> Self:
@@ -44,18 +48,34 @@ def tally_of(report: ReportData, error: BaseException | None) -> Tally:
     troubles = Counter(map(_of_break, report.breaks))
     troubles.update(("recompile", f.function) for f in report.frames if f.recompile_reasons)
     troubles.update(trouble_of(each, report) for each in report.findings if each.kind == "failed")
+    unmet = [each for each in report.caches if each.outcome != "hit"]
+    troubles.update(_of_look(each, report) for each in unmet)
+    looks = {_of_look(each, report): each.why for each in unmet}
     told = {trouble_of(each, report): each for each in report.findings if each.kind == "break"}
     graphs = [graph for graph in report.graphs if graph.stage == "dynamo"]
     operations = sum(node.is_operation for graph in graphs for node in graph.nodes)
     gives_up = any(each.eager for each in report.breaks)
-    return Tally(Tally.of_error(error).raised, len(graphs), troubles, told, operations, gives_up)
+    raised = Tally.of_error(error).raised
+    return Tally(raised, len(graphs), troubles, told, operations, gives_up, looks)
 
 
 def trouble_of(finding: Finding, report: ReportData) -> Trouble:
+    if finding.kind.startswith("cache_"):
+        return _of_look(next(each for each in report.caches if _is_about(finding, each)), report)
     if found := next((each for each in report.breaks if each.id == finding.item), None):
         return _of_break(found)
     function = next((frame.function for frame in report.frames if frame.id == finding.item), "")
     return "failed" if finding.kind == "failed" else "recompile", function
+
+
+def _is_about(finding: Finding, look: CacheEvent) -> bool:
+    is_bypass = finding.kind == "cache_bypass"
+    return look.item == finding.item and look.outcome == ("bypass" if is_bypass else "miss")
+
+
+def _of_look(look: CacheEvent, report: ReportData) -> Trouble:
+    function = next((frame.function for frame in report.frames if frame.id == look.frame), "")
+    return "cache", CACHE_NAMES[look.cache], function
 
 
 def _of_break(found: Break) -> Trouble:
@@ -81,12 +101,19 @@ def _is_setting(python: str) -> bool:
 def judged(fix: Fix, trouble: Trouble, before: Tally, after: Tally, values: Values) -> Fix:
     if failure := _failure(trouble, before, after, values):
         return replace(fix, outcome="fails", effect=failure)
-    return replace(fix, outcome="works", effect=f"{_gain(before, after)}, {_VALUES[values]}")
+    gain = (
+        f"a second start hits the {trouble[1]}" if trouble[0] == "cache" else _gain(before, after)
+    )
+    return replace(fix, outcome="works", effect=f"{gain}, {_VALUES[values]}")
 
 
 def _failure(trouble: Trouble, before: Tally, after: Tally, values: Values) -> str:
     if after.raised:
         return f"the call {'still ' * bool(before.raised)}raises {after.raised}"
+    if trouble[0] == "cache":
+        if after.troubles[trouble] >= before.troubles[trouble]:
+            return f"a second start still does not hit. {after.looks[trouble].rstrip('.')}"
+        return "the values change" if values == "different" else ""
     if after.troubles[trouble] >= before.troubles[trouble]:
         return "the break stays" if trouble[0] == "break" else "it recompiles as often"
     if not before.raised and after.troubles.total() >= before.troubles.total():

@@ -26,6 +26,7 @@ _SETS_MODE = "It computes no tensor. Tracing took its effect into account."
 
 def find_vanished(report: ReportData) -> tuple[Vanished, ...]:
     finished = {wrapper.graph for wrapper in report.wrappers}
+    finished -= {each.graph for each in report.caches if each.skipped}  # Its links are unknown.
     lowered = [g for g in report.graphs if g.id in finished and g.phase == "forward"]
     finder = _Finder(report)
     return tuple(

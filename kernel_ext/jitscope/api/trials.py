@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import random
 import tempfile
 from collections.abc import Callable, Mapping
@@ -25,16 +26,21 @@ from jitscope.analysis.trials import (
 )
 from jitscope.probes.recorder import Recorder, Settings
 from jitscope.replay.apart import Apart, NotRunError, OutOfTimeError, blame_the_fork_for
-from jitscope.replay.editing import apply_edit
+from jitscope.replay.editing import apply_edit, apply_setup
 from jitscope.replay.holding import GoneError
 from jitscope.replay.kept_calls import KeptCalls, UserCall, start_afresh
 from jitscope.replay.samples import are_close, sampled
+from jitscope.replay.starts import Start
+from jitscope.report.caches import GRAPH_CACHES
 from jitscope.report.data import ReportData
 from jitscope.report.findings import Finding, Fix
 from jitscope.session.lifecycle import Session
 
 FixKey = tuple[str, int | None, int]
 """The kind and item of a finding, and the place of one of its fixes."""
+
+_STARTS = {"cache_bypass": Start(has_backward=True), "cache_unstored": Start(has_backward=False)}
+"""The kinds of finding whose fixes are judged by a second start of the program."""
 
 
 @dataclass(frozen=True)
@@ -86,15 +92,19 @@ class Trials:
         calls = self._kept.calls()
 
         @functools.cache
-        def trial(fix: Fix | None, *, compiles: bool = True) -> _Run:
-            job = functools.partial(_trial, calls, fix, self._filenames, compiles)
+        def trial(fix: Fix | None, start: Start | None = None, *, compiles: bool = True) -> _Run:
+            start = start and start._replace(folder=f"caches-{next(numbers)}")
+            job = functools.partial(_trial, calls, fix, self._filenames, compiles, start)
+            if start:
+                apart.run(job)  # The first start fills the caches.
             return apart.run(job)
 
         progress("Trying fixes: running the call as it is")
-        eager, control = trial(None, compiles=False), trial(None)
+        numbers = itertools.count()
+        eager = trial(None, compiles=False)
 
-        def tried(fix: Fix, trouble: Trouble) -> tuple[Fix, Tally]:
-            varied = trial(replace(fix, text=""))
+        def tried(fix: Fix, trouble: Trouble, start: Start | None) -> tuple[Fix, Tally]:
+            control, varied = trial(None, start), trial(replace(fix, text=""), start)
             values = _compared(eager, control, varied)
             return judged(fix, trouble, control.tally, varied.tally, values), varied.tally
 
@@ -102,10 +112,12 @@ class Trials:
         for number, (key, (fix, trouble)) in enumerate(waiting, 1):
             progress(f"Trying fix {number} of {len(waiting)}")
             try:
+                start = _STARTS.get(key[0])
+                control = trial(None, start)
                 _check_control(trouble, eager.tally, control.tally, may_raise=self._failed)
-                outcome, tally = tried(fix, trouble)
+                outcome, tally = tried(fix, trouble, start)
                 wider = outcome.outcome == "fails" and with_next_setting(fix, control.tally, tally)
-                if wider and (both := tried(wider, trouble)[0]).outcome == "works":
+                if wider and (both := tried(wider, trouble, start)[0]).outcome == "works":
                     outcome = both
                 self.outcomes[key] = outcome
             except OutOfTimeError:
@@ -140,10 +152,20 @@ def _compared(eager: _Run, control: _Run, varied: _Run) -> Values:
     return "different" if is_steady else "unknown"
 
 
-def _trial(calls: list[UserCall], fix: Fix | None, files: dict[str, str], compiles: bool) -> _Run:
+def _trial(
+    calls: list[UserCall],
+    fix: Fix | None,
+    files: dict[str, str],
+    compiles: bool,
+    start: Start | None,
+) -> _Run:
     """This runs in the trial's own process, and puts nothing back."""
     start_afresh()
-    if fix and fix.replaces:
+    if start:
+        start.prepare()
+    if fix and fix.setup:
+        apply_setup(fix.setup, calls)
+    elif fix and fix.replaces:
         apply_edit(files[fix.replaces.file], fix.replaces, fix.edit)
     elif fix:
         exec(fix.code, {"torch": torch})
@@ -154,7 +176,8 @@ def _trial(calls: list[UserCall], fix: Fix | None, files: dict[str, str], compil
         values, error = _make(calls, compiles=False)
         return _Run(Tally.of_error(error), values)
     cells = {filename: name for name, filename in files.items() if name.startswith("In [")}
-    session = Session(Recorder(Settings(build=False), cells.get))
+    settings = Settings(build=False, caches=GRAPH_CACHES if start else (), cache_writes="always")
+    session = Session(Recorder(settings, cells.get))
     session.start()
     values, error = _make(calls, compiles=True)
     return _Run(tally_of(explain(session.stop(), error), error), values)

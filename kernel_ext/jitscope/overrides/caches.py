@@ -68,7 +68,9 @@ class CachesOverride(Probe):
     def _builds(self) -> bool:
         return not UnbuiltModule.no_build_captures and cpp_compiler() is not None
 
-    def _find(self, find: Callable[..., Any], cache: Any, key: str, *args: Any, **kwargs: Any) -> Any:
+    def _find(
+        self, find: Callable[..., Any], cache: Any, key: str, *args: Any, **kwargs: Any
+    ) -> Any:
         """To load an entry is to build its kernels, so without a build it is only looked for."""
         entry, content, facts = find(cache, key, *args, **kwargs)
         if entry is None or self._builds:

@@ -7,6 +7,7 @@ all that those compiles left behind.
 """
 
 import contextlib
+import copy
 import functools
 import threading
 import weakref
@@ -77,6 +78,12 @@ class Isolation:
     @property
     def is_entered(self) -> bool:
         return bool(self._depth.isolated)
+
+    def assume_seen(self, sizes: dict[Any, Any]) -> None:
+        """Start from what `sizes_seen_by` gave, so that the same sizes and numbers are dynamic."""
+        from torch._dynamo import pgo
+
+        self._sizes = defaultdict(pgo.CodeState, {**(self._sizes or {}), **sizes})
 
     def __enter__(self) -> None:
         self._depth.isolated += 1
@@ -185,6 +192,15 @@ class IsolationOverride(Probe):
 
     def install(self, hooks: Hooks) -> None:
         self.recorder.shared(Isolation).install(hooks)
+
+
+def sizes_seen_by(code: CodeType) -> dict[Any, Any]:
+    """A copy of what Dynamo remembers of a function's sizes and numbers, while it compiles it."""
+    from torch._dynamo import pgo
+
+    place = code.co_filename, code.co_firstlineno
+    table = (pgo._CODE_STATE or {}).items()
+    return {k: copy.deepcopy(seen) for k, seen in table if (k.filename, k.firstlineno) == place}
 
 
 def forget_sizes_seen_in(filename: str) -> None:

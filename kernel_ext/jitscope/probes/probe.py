@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, ClassVar, Protocol
 
 from jitscope.report.builder import Item, ReportBuilder
+from jitscope.report.caches import CacheName
 
 if TYPE_CHECKING:  # A probe can be defined before torch is imported.
     from jitscope.hooks.drift import Evidence
@@ -14,8 +15,13 @@ if TYPE_CHECKING:  # A probe can be defined before torch is imported.
 
 
 class Labs(Protocol):
-    def __call__(self, *, observed: bool = False) -> AbstractContextManager["Recorder"]:
-        """A capture of our own, whose report nobody sees. Unless `observed`, it only isolates."""
+    def __call__(
+        self, *, observed: bool = False, caches: tuple[CacheName, ...] = ()
+    ) -> AbstractContextManager["Recorder"]:
+        """A capture of our own, whose report nobody sees. Unless `observed`, it only isolates.
+
+        It reads those `caches`, and writes to none.
+        """
 
 
 class Probe(ABC):

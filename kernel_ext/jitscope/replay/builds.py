@@ -13,6 +13,7 @@ from jitscope.hooks.drift import Milestone
 from jitscope.hooks.machine import changed_inductor_settings
 from jitscope.hooks.patching import Hooks, Observation
 from jitscope.overrides import no_build
+from jitscope.overrides.isolation import sizes_seen_by
 from jitscope.probes import milestones
 from jitscope.probes.graphs.lineage import Lineage
 from jitscope.probes.graphs.origins import captured_as
@@ -82,6 +83,7 @@ class Build:
     """By whether it is the backward."""
     is_in_pieces: bool = False
     has_backward: bool = False
+    sizes_seen: dict[Any, Any] = field(default_factory=dict)
 
     @property
     def all_settings(self) -> dict[str, Any]:
@@ -145,6 +147,8 @@ class BuildsProbe(Probe):
         backend, settings = innermost_backend(output.compiler_fn), changed_inductor_settings()
         build = Build(frame, TracedGraph(module, examples), traced, backend, settings)
         self._builds[frame] = build
+        if self.recorder.settings.caches:
+            build.sizes_seen = sizes_seen_by(output.root_tx.f_code)
         build.graph.compiled = yield
         graphs = reversed(self.recorder.report.items(Graph))
         if graph := next((g for g in graphs if (g.frame, g.stage) == (frame, "dynamo")), None):

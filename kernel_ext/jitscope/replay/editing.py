@@ -1,14 +1,18 @@
-"""Applies an edit of the user's source to the functions of a trial's process."""
+"""Applies an edit of the user's source, or an addition to it, in a trial's process."""
 
 import ast
 import gc
+import inspect
 import linecache
+import sys
+from collections.abc import Sequence
 from types import CodeType, FunctionType
 
 import torch
 
 from jitscope.probes.sources import last_line
 from jitscope.replay.apart import NotRunError
+from jitscope.replay.kept_calls import UserCall
 from jitscope.report.source import Location
 from jitscope.sequences import reach
 
@@ -37,6 +41,28 @@ def apply_edit(filename: str, at: Location, edit: str) -> None:
             changed += 1
     if not changed:
         raise NotRunError("no function that holds its line exists any more")
+
+
+def apply_setup(python: str, calls: Sequence[UserCall]) -> None:
+    """It sees the program's names, and also changes the options given to `torch.compile`."""
+    from torch._inductor import config
+
+    names = dict(vars(sys.modules["__main__"]))
+    for call in calls:
+        function = getattr(call.function, "forward", call.function)
+        names |= getattr(inspect.unwrap(function), "__globals__", {})
+    names["torch"] = torch
+    try:
+        for backend in {
+            id(c.circumstances.backend): c.circumstances.backend for c in calls
+        }.values():
+            if options := getattr(backend, "config", None):
+                with config.patch(options):
+                    exec(python, names)
+                    backend.config = {name: getattr(config, name) for name in options}
+        exec(python, names)
+    except (NameError, AttributeError, ImportError) as error:
+        raise NotRunError(f"its code raises {type(error).__name__}: {error}") from None
 
 
 def _key(code: CodeType) -> object:

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from jitscope.report.caches import MissCause
 from jitscope.report.record import Record
 from jitscope.report.source import Location
 from jitscope.report.timing import Spread
@@ -71,8 +72,9 @@ class SpeedChange(Record):
 class Comparison(Record):
     """`before` and `after` name the sides. It is false when they compiled to the same thing.
 
-    Times vary from run to run, so `phases` and `speeds` never count as a change. `target` is the
-    later side's, if only one was compared. `caveat` says what the comparison cannot show.
+    Times vary from run to run, so `phases` and `speeds` never count as a change, and neither do
+    the `misses` in a cache. `target` is the later side's, if only one was compared. `caveat` says
+    what the comparison cannot show.
     """
 
     before: str
@@ -84,6 +86,7 @@ class Comparison(Record):
     target: str = ""
     caveat: str = ""
     speeds: tuple[SpeedChange, ...] = ()
+    misses: tuple[MissCause, ...] = ()
 
     def __bool__(self) -> bool:
         counts = [(each.before, each.after) for each in self.measures if each.unit == "count"]

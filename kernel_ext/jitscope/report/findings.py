@@ -16,8 +16,9 @@ class Fix(Record):
     """One thing to do about a finding.
 
     `code` is Python that applies it when run before the cell, with `torch` imported. An edit has
-    instead the user's line in `replaces`, and in `edit` what to write in its place. `triable` says
-    that a trial can apply it. `effect` is what the trial showed, or why none could be made.
+    instead the user's line in `replaces`, and in `edit` what to write in its place. `setup` is
+    Python to run after the program's own definitions and settings, before its first call. `triable`
+    says that a trial can apply it. `effect` is what the trial showed, or why none could be made.
     """
 
     text: str
@@ -27,6 +28,7 @@ class Fix(Record):
     replaces: Location | None = None
     edit: str = ""
     triable: bool = False
+    setup: str = ""
 
 
 class Finding(Record):

@@ -11,7 +11,9 @@ from jitscope.report.source import Location
 from jitscope.report.timing import Difference
 
 RungStage = Literal["dynamo", "pre_grad", "aot", "post_grad", "compiled"]
-FaultStage = Literal["guards", "trace", "pre_grad", "aot", "post_grad", "generated", "backend"]
+FaultStage = Literal[
+    "guards", "trace", "pre_grad", "aot", "post_grad", "generated", "backend", "cache"
+]
 FaultCause = Literal[
     "", "hook", "pass", "decomposition", "undeclared_write", "lowering", "together", "dropped_cast",
     "wrong_fake", "unused_result",
@@ -51,8 +53,8 @@ class Rung(Record):
 class Fault(Record):
     """The first stage that differs, and how far the search got within it.
 
-    `name` is that of the pass, operator or hook, and `detail` that of the user's function or the
-    pattern behind a pass. With `is_exact`, the first of the `places` gives the first wrong value,
+    `name` is that of the pass, operator, hook or cache, and `detail` that of the user's function or
+    the pattern behind a pass. With `is_exact`, the first of the `places` gives the first wrong value,
     and the others are needed for it to go wrong. Without it, the fault is at one of them.
     """
 

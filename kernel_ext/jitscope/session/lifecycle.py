@@ -12,6 +12,7 @@ from jitscope.overrides.sigint import Held
 from jitscope.probes.probe import Probe
 from jitscope.probes.recorder import Recorder, Settings
 from jitscope.report.builder import ReportBuilder
+from jitscope.report.caches import CacheName
 from jitscope.report.data import ReportData
 from jitscope.report.source import Stack
 from jitscope.report.timing import Overhead
@@ -100,10 +101,14 @@ class Session:
 
 @contextlib.contextmanager
 def lab(
-    build: bool, parent: Recorder | None = None, *, observed: bool = False
+    build: bool,
+    parent: Recorder | None = None,
+    *,
+    observed: bool = False,
+    caches: tuple[CacheName, ...] = (),
 ) -> Iterator[Recorder]:
     """See `Labs`. Its stacks are those of the `parent`, in whose report they can so be named."""
-    recorder = Recorder(Settings(build=build, check=observed))
+    recorder = Recorder(Settings(build=build, check=observed, caches=caches, cache_writes="never"))
     if parent:
         recorder.sources, recorder.new_id = parent.sources, parent.new_id
         recorder.report.new_id = parent.new_id

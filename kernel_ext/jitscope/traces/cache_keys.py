@@ -23,7 +23,9 @@ _UNREADABLE = (
 """Whole programs and raw bytes, of which the digest is enough."""
 _FIELD = re.compile(r"(\w+)=((?:[^,()\[\]]|\([^()]*\)|\[[^\[\]]*\])+)")
 _USUAL = ("None", "False", "0", "torch.strided")
-_NO_STRING = re.compile(r"None|True|False|-?[\d.]+(?:e[-+]?\d+)?|torch\.\w+|(?:\w*\(|[\[{<]).*[)\]}>]")
+_NO_STRING = re.compile(
+    r"None|True|False|-?[\d.]+(?:e[-+]?\d+)?|torch\.\w+|(?:\w*\(|[\[{<]).*[)\]}>]"
+)
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 

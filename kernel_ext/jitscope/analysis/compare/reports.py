@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from jitscope.analysis.compare import measures, text
+from jitscope.analysis.compare.caches import miss_causes, misses_gist
 from jitscope.analysis.compare.dynamo import dynamo_groups
 from jitscope.analysis.compare.kernels import kernel_changes
 from jitscope.analysis.compare.nodes import node_changes, pair_nodes
@@ -62,15 +63,18 @@ def compare(
     ]
     speeds = tuple(speed_changes(before, after))
     gist = text.partial_gist(groups, partial) if partial else text.gist(figures, groups)
+    misses = tuple(miss_causes(before, after))
+    leading = [misses_gist(misses)] if misses else []
     return Comparison(
         *_titles(before, after, names, pairs),
-        "; ".join([*map(speed_text, speeds[:_SPEEDS_IN_GIST]), gist]),
+        "; ".join([*leading, *map(speed_text, speeds[:_SPEEDS_IN_GIST]), gist]),
         tuple(figures),
         () if before is after or partial else measures.phase_measures(before, after),
         tuple(groups),
         target=pairs[0][1] if len(pairs) == 1 else "",
         caveat=_caveat(before, after),
         speeds=speeds,
+        misses=misses,
     )
 
 

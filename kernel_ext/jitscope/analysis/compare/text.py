@@ -55,6 +55,9 @@ def comparison_text(comparison: Comparison) -> str:
         f"  {name:{width}} {figure(each, each.before):>10} {figure(each, each.after):>10}"
         for name, each in zip(names, rows, strict=True)
     )
+    if misses := comparison.misses:
+        lines += ["", "Cache misses", *(f"  {sentence(each.text)}." for each in misses[:MAX_ROWS])]
+        lines += [f"  ... and {len(misses) - MAX_ROWS} more"] * (len(misses) > MAX_ROWS)
     for group in comparison.groups:
         lines += ["", f"{group.title}: {group.total} different, {group.same} the same"]
         lines += (line for change in group.changes[:MAX_ROWS] for line in change_lines(change))

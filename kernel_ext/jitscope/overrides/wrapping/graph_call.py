@@ -34,8 +34,15 @@ def uncompiled(module: Any) -> GraphFunction:
     """The graph, operator by operator. Taken before a backend sees it, which may change it."""
     from torch.fx._lazy_graph_module import _LazyGraphModule
 
+    known = set(vars(module))
     _LazyGraphModule.force_recompile(module)
-    return functools.partial(type(module).forward, module)
+    forward = type(module).forward
+    # The order in which the module got its attributes is a part of AOTAutograd's cache key.
+    if added := vars(module).keys() - known:
+        module.recompile()  # It is lazy again.
+        for name in added:
+            del vars(module)[name]
+    return functools.partial(forward, module)
 
 
 class GraphCall:

@@ -13,7 +13,7 @@ from jitscope.hooks.drift import Evidence, Milestone
 from jitscope.hooks.patching import Hooks, Observation
 from jitscope.probes import milestones
 from jitscope.probes.caches.causes import cause_of
-from jitscope.probes.caches.kernels import KernelLoads, Load, kernel_events
+from jitscope.probes.caches.kernels import KernelLoads, kernel_events
 from jitscope.probes.caches.looks import Look, Looks
 from jitscope.probes.caches.stored import add_stored_code
 from jitscope.probes.graphs.lineage import Lineage
@@ -23,6 +23,9 @@ from jitscope.report.graphs import Graph, Phase
 from jitscope.report.kernels import Kernel
 from jitscope.traces.cache_keys import digest_of
 from jitscope.traces.caches import cache_named, event_of
+
+_COUNTED = ("autograd", "fxgraph")
+_GRAPH_MISS = ("fx_graph", "miss")
 
 _GRAPH_CACHE_ASKED = Milestone("Inductor looked into the FX graph cache")
 _AUTOGRAD_CACHE_ASKED = Milestone("AOTAutograd looked into its cache")
@@ -105,7 +108,7 @@ class CacheProbe(Probe):
     @property
     def _has_code(self) -> bool:
         """A compile that fails is counted as a miss, and stores nothing."""
-        return any((e.event.cache, e.event.outcome) == ("fx_graph", "miss") for e in self._looks.all)
+        return any((e.event.cache, e.event.outcome) == _GRAPH_MISS for e in self._looks.all)
 
     @property
     def _is_only_watcher(self) -> bool:
@@ -144,14 +147,21 @@ class CacheProbe(Probe):
 
     def _graph_sought(self, found: tuple[Any, Any], *_: Any, **__: Any) -> None:
         if self._thread.phase is None:  # Inductor itself tells of its own looks.
-            self._thread.pending.append(self._look(f"fx_graph_cache_{found[1]['cache_state']}", found[1]))
+            self._thread.pending.append(
+                self._look(f"fx_graph_cache_{found[1]['cache_state']}", found[1])
+            )
 
     def _told(self, name: str, metadata: Mapping[str, Any], *_: Any, **__: Any) -> None:
         cache, thread = cache_named(name), self._thread
         if cache == "fx_graph" and not self._looks.thread.is_ours:
             self._looks.all.append(self._look(name, metadata))
         elif cache == "autograd":
-            lines, halves, thread.key_lines, thread.pending = thread.key_lines, thread.pending, [], []
+            lines, halves, thread.key_lines, thread.pending = (
+                thread.key_lines,
+                thread.pending,
+                [],
+                [],
+            )
             look = self._look(name, {**metadata, "components": lines})
             self._looks.all.append(look)
             if look.event.skipped:
@@ -187,14 +197,18 @@ class CacheProbe(Probe):
         kept = {each.id for each in graphs}
         configs: set[str] = set()
         looks, self._looks.all = self._looks.all, []
+        gone = {e.event.frame for e in looks if (e.event.cache, e.event.outcome) == _GRAPH_MISS}
         for look in looks:
             dynamo = look.compilation.dynamo if look.compilation else None
             if (dynamo and dynamo.id not in kept) or look.event.graph not in (None, *kept):
                 continue  # Dynamo started the frame again.
+            event = look.event
+            if (event.cache, event.outcome) == ("autograd", "hit") and event.frame in gone:
+                look.event = replace(event, outcome="miss", seconds=None, is_orphan=True)
             event = self._completed(look, graphs)
             report.add(replace(event, config=()) if event.config_digest in configs else event)
             configs.add(event.config_digest)
-            if isinstance(look.load, Load) and event.graph:
+            if look.load and event.graph:
                 kernels = (each for each in report.items(Kernel) if each.graph == event.graph)
                 report.add(*kernel_events(event, look.load, kernels))
 
@@ -215,9 +229,8 @@ class CacheProbe(Probe):
             yield "Dynamo gave a graph to Inductor, but no look into a cache was recorded."
 
 
-_COUNTED = ("autograd", "fxgraph")
-
-
 def _torchs_counts() -> Counter[str]:
     counters = torch._dynamo.utils.counters
-    return sum((counters[each] for each in ("inductor", "aot_autograd") if each in counters), Counter())
+    return sum(
+        (counters[each] for each in ("inductor", "aot_autograd") if each in counters), Counter()
+    )

@@ -4,6 +4,7 @@ import threading
 from dataclasses import dataclass
 from typing import Any
 
+from jitscope.probes.caches.kernels import Load
 from jitscope.probes.graphs.lineage import Compilation
 from jitscope.probes.recorder import Recorder
 from jitscope.report.caches import CacheEvent, CacheName
@@ -18,8 +19,7 @@ class Look:
     compilation: Compilation | None
     stored: str = ""
     stored_graph: str = ""
-    load: object = None
-    """Stands for the loading of the code, in which its kernels were built or found."""
+    load: Load | None = None
 
 
 class _Thread(threading.local):
@@ -39,6 +39,10 @@ class Looks:
         self.unloaded[key] = round(sum(getattr(entry, each, 0) or 0 for each in times) / 1e9, 4)
 
     def hits(self, frames: tuple[FrameId, ...]) -> set[CacheName]:
-        """The caches that gave those frames the code which they run."""
-        events = (look.event for look in self.all)
-        return {each.cache for each in events if each.frame in frames and each.skipped}
+        """The caches that may have given those frames the code which they run."""
+        looks = [each for each in self.all if each.event.frame in frames]
+        kernels: set[CacheName] = {"kernel" for each in looks if each.load}
+        return kernels | {each.event.cache for each in looks if each.event.skipped}
+
+    def skipped_stages(self, frames: tuple[FrameId, ...]) -> bool:
+        return bool(self.hits(frames) - {"kernel"})

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from jitscope.probes.caches.looks import Looks
 from jitscope.probes.probe import Labs
 from jitscope.probes.recorder import Recorder
 from jitscope.replay.copies.tensors import CannotCopy
-from jitscope.replay.locating import trying
+from jitscope.replay.locating import caches, trying
 from jitscope.replay.locating.divergence import Log, parting
 from jitscope.replay.locating.experiments import OUT_OF_TIME, Experiments
 from jitscope.replay.locating.ladder import Ladder, rung_of
@@ -76,9 +77,12 @@ class Search:
             sound = (each for each in suspect.graphs if not each.eager().failure)
             self.graph = next((each for each in sound if each.compiled().failure), None)
             return
+        if self._is_a_cache(sample):
+            return
         if isinstance(sample.subject, FunctionCopy) and self._is_wrong_trace(suspect):
             return
-        self._climb(suspect.graphs, self._recorder)
+        if not self._recorder.shared(Looks).skipped_stages(sample.frames):
+            self._climb(suspect.graphs, self._recorder)
         fault = self._tally.record.fault
         if fault and (fault.cause or fault.stage != "aot" or sample.compiled_anew):
             return
@@ -91,6 +95,12 @@ class Search:
                 self._note(Fault("backend"))
         elif not sample.compiled_anew:
             self._note_stale(suspect, rung_of("compiled", sample.judge.verdict(outcome), outcome))
+
+    def _is_a_cache(self, sample: Sample) -> bool:
+        if blame := caches.blame(self._experiments, sample):
+            self._tally.update(rungs=(blame.rung,), fixes=(blame.fix,))
+            self._note(Fault("cache", name=blame.cache))
+        return bool(blame)
 
     def _is_wrong_trace(self, suspect: Suspect) -> bool:
         self._experiments.say("running Dynamo's graph")

@@ -47,7 +47,7 @@ def workarounds(
     fault: Fault, settings: Mapping[str, Any], *, has_autocast: bool
 ) -> Iterator[Workaround]:
     """The narrowest first."""
-    if fault.cause in ("undeclared_write", "wrong_fake"):
+    if fault.cause in ("undeclared_write", "wrong_fake") or fault.stage == "cache":
         return
     if has_autocast and fault.stage in ("aot", "backend") and not fault.cause:
         code = 'torch._functorch.config.backward_pass_autocast = "off"'

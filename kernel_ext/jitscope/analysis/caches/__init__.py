@@ -1,0 +1,1 @@
+"""Explains what the compile caches did."""

@@ -1,0 +1,161 @@
+"""Words for each look into a cache, and the findings that follow from them."""
+
+from collections.abc import Iterator, Sequence
+from typing import get_args
+
+from msgspec.structs import replace
+
+from jitscope.analysis.caches import bypasses, remedies
+from jitscope.analysis.caches.words import NAMES, subject_of
+from jitscope.analysis.wording import code, counted, listed, sentence, short_time
+from jitscope.report.caches import GRAPH_CACHES, CacheEvent, CacheOutcome
+from jitscope.report.data import ReportData
+from jitscope.report.findings import Finding
+
+_PLURALS = {"hit": "hits", "miss": "misses", "bypass": "bypasses"}
+_NOT_BUILT = "With no build, nothing is stored."
+
+
+def explained(report: ReportData) -> tuple[ReportData, list[Finding], list[Finding]]:
+    """Also the findings about troubles, and the one that sums up."""
+    if not report.caches:
+        return report, [], []
+    by_frame: dict[object, list[CacheEvent]] = {}
+    for event in report.caches:
+        by_frame.setdefault(event.frame, []).append(event)
+    events = [replace(each, why=_why(each, by_frame[each.frame], report)) for each in report.caches]
+    found = [*_bypasses(events, report), *_without_backward(events, report)]
+    return replace(report, caches=tuple(events)), found, [_overview(report)]
+
+
+def seconds_saved(events: Sequence[CacheEvent]) -> float:
+    """The time of an AOTAutograd entry includes that of its graphs."""
+    hits = [each for each in events if each.outcome == "hit" and each.cache in GRAPH_CACHES]
+    whole = {each.frame for each in hits if each.cache == "autograd"}
+    return sum(e.seconds or 0 for e in hits if e.cache == "autograd" or e.frame not in whole)
+
+
+def _why(event: CacheEvent, siblings: list[CacheEvent], report: ReportData) -> str:
+    if event.cache == "kernel":
+        return "It was built already." if event.outcome == "hit" else "It was built in this run."
+    if event.outcome == "hit" and event.skipped:
+        return f"It skipped {listed(event.skipped)}."
+    if event.outcome == "hit":
+        return "The entry is there. With no build it is not loaded, so the code was generated anew."
+    if event.outcome == "bypass":
+        return ""
+    if event.guard:
+        found = f"An entry has this key, but it is for other sizes: it needs {code(event.guard)}."
+    elif event.is_orphan:
+        found = "An entry has this key, but the code that it names is gone."
+    else:
+        found = "No entry has this key."
+    return f"{found} {_what_was_stored(event, siblings, report)}".strip()
+
+
+def _what_was_stored(event: CacheEvent, siblings: list[CacheEvent], report: ReportData) -> str:
+    if event.is_stored is not False:
+        return "This run stored one." if event.is_stored else ""
+    if not report.built:
+        return _NOT_BUILT
+    if _awaits_backward(event, siblings, report):
+        return "None was stored, because its backward was not compiled."
+    if event.cache == "autograd" and any(each.outcome == "bypass" for each in siblings):
+        return "None was stored, because its code bypasses the FX graph cache."
+    return "None was stored."
+
+
+def _awaits_backward(event: CacheEvent, siblings: list[CacheEvent], report: ReportData) -> bool:
+    """AOTAutograd stores an entry only once it has both halves, each from the FX graph cache."""
+    if event.cache != "autograd" or event.is_stored is not False:
+        return False
+    halves = [each for each in siblings if each.cache == "fx_graph"]
+    is_forward_only = halves and all(e.phase == "forward" and e.outcome != "bypass" for e in halves)
+    phases = (each.phase for each in report.graphs if each.frame == event.frame)
+    return bool(is_forward_only) and "joint" in phases
+
+
+def _bypasses(events: list[CacheEvent], report: ReportData) -> Iterator[Finding]:
+    """One finding for each cause. It also fills in the `events`."""
+    groups: dict[object, tuple[bypasses.Cause, list[int]]] = {}
+    for place, event in enumerate(events):
+        if event.outcome == "bypass":
+            cause = bypasses.cause_of(event, report)
+            at = event.location or bypasses.location_of(cause, report)
+            events[place] = replace(event, why=f"{sentence(cause.text)}.", location=at)
+            key = cause.setting or (cause.text, at and (at.file, at.line))
+            groups.setdefault(key, (cause, []))[1].append(place)
+    taken: set[int | None] = set()
+    for cause, places in groups.values():
+        first, frames = events[places[0]], {events[each].frame for each in places}
+        # A trial knows a finding by its item.
+        graphs = (each.id for each in report.graphs if each.frame == first.frame)
+        items = (cause.node and cause.node.id, first.frame, *graphs)
+        item = next((each for each in items if each and each not in taken), None)
+        taken.add(item)
+        for place in places:
+            events[place] = replace(events[place], item=item)
+        caches = listed(f"the {NAMES[events[each].cache]}" for each in places)
+        subject = _subjects(first, len(frames), report)
+        verb = "bypass" if len(frames) > 1 else "bypasses"
+        is_whole = any(events[each].cache == "fx_graph" for each in places)
+        cost = "Each start compiles it anew" if is_whole else "Each start traces it again"
+        text = sentence(f"{subject} {verb} {caches}, because {cause.text}. {cost}.")
+        yield cause.advice.finding("cache_bypass", "warning", text, first.location, item)
+
+
+def _without_backward(events: list[CacheEvent], report: ReportData) -> Iterator[Finding]:
+    """Not after a run that was cut short, whose backward may have been still to come."""
+    places = [
+        place
+        for place, each in enumerate(events)
+        if report.built and not report.partial and each.is_stored is False
+        if _awaits_backward(each, [e for e in events if e.frame == each.frame], report)
+    ]
+    if not places:
+        return
+    first = events[places[0]]
+    for place in places:
+        events[place] = replace(events[place], item=first.frame)
+    text = (
+        f"The AOTAutograd cache stored nothing for {_subjects(first, len(places), report)}: it "
+        "waits for the backward, and none was run. Unless one follows, each start misses."
+    )
+    at = next(
+        (each.caller or each.location for each in report.frames if each.id == first.frame), None
+    )
+    yield remedies.NO_BACKWARD.finding("cache_unstored", "warning", text, at, first.frame)
+
+
+def _subjects(first: CacheEvent, frames: int, report: ReportData) -> str:
+    others = f" and {counted(frames - 1, 'other graph')}" * (frames > 1)
+    return subject_of(first, report) + others
+
+
+def _overview(report: ReportData) -> Finding:
+    events, parts, notes = report.caches, [], []
+    for cache, name in NAMES.items():
+        outcomes = [each.outcome for each in events if each.cache == cache]
+        counts = (
+            counted(outcomes.count(each), each, _PLURALS[each])
+            for each in get_args(CacheOutcome)
+            if each in outcomes
+        )
+        parts += [f"{sentence(name)}: {listed(counts)}."] * bool(outcomes)
+    if saved := seconds_saved(events):
+        verb = "saved" if report.built else "would save"
+        parts.append(f"By torch's record of the first compile, that {verb} {short_time(saved)}.")
+    if any(each.skipped for each in events):
+        notes.append(
+            "A hit shows the stored code, but not the stages that it skipped. "
+            + (
+                "Its source lines are those of the program that stored it."
+                if report.logs
+                else "That code has no links to source: run without `--caches` for those."
+            )
+        )
+    if any(each.outcome == "miss" and each.cache in GRAPH_CACHES for each in events):
+        notes.append("To learn why a key missed, compare with an earlier run (`--vs`, or `diff`).")
+    if not report.built:
+        notes.append("With no build, entries are looked for, but neither loaded nor stored.")
+    return Finding("caches", "info", " ".join(parts), " ".join(notes))
