@@ -15,6 +15,7 @@ from jitscope.analysis import (
     run_findings,
 )
 from jitscope.analysis.breaks import findings as break_findings
+from jitscope.analysis.caches import findings as cache_findings
 from jitscope.analysis.failures import failures
 from jitscope.analysis.fallbacks import fallbacks
 from jitscope.analysis.guard_meanings import meaning
@@ -42,6 +43,7 @@ def explain(
         ),
     )
     report, breaks = break_findings.explained(explain_compiled(report))
+    report = cache_findings.explained(report)
     return replace(report, findings=_findings(report, breaks, error, finished))
 
 
