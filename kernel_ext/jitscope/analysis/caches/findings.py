@@ -16,16 +16,16 @@ _PLURALS = {"hit": "hits", "miss": "misses", "bypass": "bypasses"}
 _NOT_BUILT = "With no build, nothing is stored."
 
 
-def explained(report: ReportData) -> tuple[ReportData, list[Finding], list[Finding]]:
-    """Also the findings about troubles, and the one that sums up."""
+def explained(report: ReportData) -> ReportData:
     if not report.caches:
-        return report, [], []
+        return report
     by_frame: dict[object, list[CacheEvent]] = {}
     for event in report.caches:
         by_frame.setdefault(event.frame, []).append(event)
     events = [replace(each, why=_why(each, by_frame[each.frame], report)) for each in report.caches]
     found = [*_bypasses(events, report), *_without_backward(events, report)]
-    return replace(report, caches=tuple(events)), found, [_overview(report)]
+    findings = (*found, _overview(report), *report.findings)
+    return replace(report, caches=tuple(events), findings=findings)
 
 
 def seconds_saved(events: Sequence[CacheEvent]) -> float:
