@@ -94,6 +94,7 @@ def _findings(
     found += (*graph_findings.subgraphs(report), *graph_findings.mutated_inputs(report))
     found += (*run_findings.ended_early(report, error), *run_findings.late_backward(report))
     found[:0] = (*time_findings.measured(report), *numbers.findings(report))  # They were asked for.
+    found[:0] = cache_findings.asked_for(report)
     found += scalar_loops(report)
     found += report.findings
     found += (*gpu_findings.direct_launches(report), *gpu_findings.absent_targets(report))
