@@ -5,13 +5,13 @@ they get nothing which a plain run would not have put there.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 from jitscope.hooks.machine import cpp_compiler
 from jitscope.hooks.patching import Hooks, Observation
 from jitscope.overrides.no_build import Builds, UnbuiltModule
 from jitscope.probes import milestones
-from jitscope.probes.caches.looks import Looks
+from jitscope.probes.caches.looks import OWN_BYPASS, Looks
 from jitscope.probes.dynamo.stance import Stance
 from jitscope.probes.probe import Probe
 
@@ -19,15 +19,20 @@ from jitscope.probes.probe import Probe
 class CachesOverride(Probe):
     part = "stages of cached graphs"
 
+    _running: ClassVar[list["CachesOverride"]] = []
+    """Where captures nest, as a check's own compiles do, the innermost decides."""
+
     def install(self, hooks: Hooks) -> None:
         from torch._functorch import aot_autograd
         from torch._inductor import compile_fx
 
         self._caches = self.recorder.settings.caches
+        self._running.append(self)
+        hooks.on_close(lambda: self._running.remove(self))
         if "autograd" not in self._caches:
             with hooks.due_when(milestones.INDUCTOR_BACKEND_RAN):
                 for name in ("should_use_local_autograd_cache", "should_use_remote_autograd_cache"):
-                    hooks.replace(aot_autograd, name, lambda original: False)
+                    hooks.replace(aot_autograd, name, lambda ask: self._running[-1] is not self and ask())
         with hooks.due_when(milestones.INDUCTOR_RAN):
             hooks.around(compile_fx, "_compile_fx_inner", self._inductor)
         if self._caches:
@@ -47,16 +52,16 @@ class CachesOverride(Probe):
     def _inductor(self, *_: Any, **__: Any) -> Observation:
         from torch._inductor import config
 
-        if "fx_graph" in self._caches and not self._is_our_own_backward():
+        is_on = "fx_graph" in self._caches and not self._is_our_own_backward()
+        if is_on or self._running[-1] is not self:
             return
-        looks = self.recorder.shared(Looks).thread
-        outer, looks.is_ours = looks.is_ours, True
+        outer, OWN_BYPASS.is_on = OWN_BYPASS.is_on, True
         try:
             # Config values belong to a thread, and a backward may be compiled on autograd's.
             with config.patch(fx_graph_cache=False, fx_graph_remote_cache=False):
                 yield
         finally:
-            looks.is_ours = outer
+            OWN_BYPASS.is_on = outer
 
     def _is_our_own_backward(self) -> bool:
         """One of `--backward`, or of a check, whose `retain_graph` changes the code."""

@@ -198,9 +198,9 @@ def sizes_seen_by(code: CodeType) -> dict[Any, Any]:
     """A copy of what Dynamo remembers of a function's sizes and numbers, while it compiles it."""
     from torch._dynamo import pgo
 
-    place = code.co_filename, code.co_firstlineno
+    place = code.co_name, code.co_firstlineno
     table = (pgo._CODE_STATE or {}).items()
-    return {k: copy.deepcopy(seen) for k, seen in table if (k.filename, k.firstlineno) == place}
+    return {k: copy.deepcopy(seen) for k, seen in table if (k.name, k.firstlineno) == place}
 
 
 def forget_sizes_seen_in(filename: str) -> None:

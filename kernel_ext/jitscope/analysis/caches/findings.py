@@ -28,6 +28,11 @@ def explained(report: ReportData) -> ReportData:
     return replace(report, caches=tuple(events), findings=findings)
 
 
+def asked_for(report: ReportData) -> list[Finding]:
+    """Those that `explained` added. A log has them unasked."""
+    return [each for each in report.findings if each.kind.startswith("cache") and not report.logs]
+
+
 def seconds_saved(events: Sequence[CacheEvent]) -> float:
     """The time of an AOTAutograd entry includes that of its graphs."""
     hits = [each for each in events if each.outcome == "hit" and each.cache in GRAPH_CACHES]

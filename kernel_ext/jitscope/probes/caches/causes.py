@@ -35,7 +35,7 @@ def _switch(cache: CacheName) -> str:
     if torch.compiler.config.force_disable_caches:
         return "force_disable_caches"
     if cache == "autograd":
-        return "enable_autograd_cache"
+        return "" if torch._functorch.config.enable_autograd_cache else "enable_autograd_cache"
     if torch._functorch.config.bundled_autograd_cache:
         return "bundled_autograd_cache"
     return "" if torch._inductor.config.fx_graph_cache else "fx_graph_cache"

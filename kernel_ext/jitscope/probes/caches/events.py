@@ -14,7 +14,7 @@ from jitscope.hooks.patching import Hooks, Observation
 from jitscope.probes import milestones
 from jitscope.probes.caches.causes import cause_of
 from jitscope.probes.caches.kernels import KernelLoads, kernel_events
-from jitscope.probes.caches.looks import Look, Looks
+from jitscope.probes.caches.looks import OWN_BYPASS, Look, Looks
 from jitscope.probes.caches.stored import add_stored_code
 from jitscope.probes.graphs.lineage import Lineage
 from jitscope.probes.probe import Probe
@@ -153,7 +153,7 @@ class CacheProbe(Probe):
 
     def _told(self, name: str, metadata: Mapping[str, Any], *_: Any, **__: Any) -> None:
         cache, thread = cache_named(name), self._thread
-        if cache == "fx_graph" and not self._looks.thread.is_ours:
+        if cache == "fx_graph" and not OWN_BYPASS.is_on:
             self._looks.all.append(self._look(name, metadata))
         elif cache == "autograd":
             lines, halves, thread.key_lines, thread.pending = (

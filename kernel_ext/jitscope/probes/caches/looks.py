@@ -22,15 +22,17 @@ class Look:
     load: Load | None = None
 
 
-class _Thread(threading.local):
-    is_ours = False
-    """The graph cache is off because jitscope turned it off, which is nothing to report."""
+class _Switch(threading.local):
+    is_on = False
+
+
+OWN_BYPASS = _Switch()
+"""On while jitscope itself has the FX graph cache off, which is nothing to report."""
 
 
 class Looks:
     def __init__(self, recorder: Recorder) -> None:
         self.all: list[Look] = []
-        self.thread = _Thread()
         self.unloaded: dict[str, float] = {}
         """By key, the seconds of each entry that was found and not loaded."""
 
