@@ -15,6 +15,7 @@ from jitscope.analysis import (
     run_findings,
 )
 from jitscope.analysis.breaks import findings as break_findings
+from jitscope.analysis.caches import findings as cache_findings
 from jitscope.analysis.failures import failures
 from jitscope.analysis.fallbacks import fallbacks
 from jitscope.analysis.guard_meanings import meaning
@@ -42,6 +43,7 @@ def explain(
         ),
     )
     report, breaks = break_findings.explained(explain_compiled(report))
+    report = cache_findings.explained(report)
     return replace(report, findings=_findings(report, breaks, error, finished))
 
 
@@ -92,6 +94,7 @@ def _findings(
     found += (*graph_findings.subgraphs(report), *graph_findings.mutated_inputs(report))
     found += (*run_findings.ended_early(report, error), *run_findings.late_backward(report))
     found[:0] = (*time_findings.measured(report), *numbers.findings(report))  # They were asked for.
+    found[:0] = cache_findings.asked_for(report)
     found += scalar_loops(report)
     found += report.findings
     found += (*gpu_findings.direct_launches(report), *gpu_findings.absent_targets(report))
