@@ -1,10 +1,13 @@
 """The report: everything that one capture observed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
+
+from msgspec.structs import replace
 
 from jitscope.report.autograd import Partition
 from jitscope.report.caches import CacheEvent
+from jitscope.report.collectives import Collective, Issued
 from jitscope.report.comparison import Comparison
 from jitscope.report.exports import Export
 from jitscope.report.failures import BackendFailure, Bypass
@@ -17,6 +20,7 @@ from jitscope.report.kernels import CodeLine, Kernel, Wrapper
 from jitscope.report.logs import Artifact, Log
 from jitscope.report.numbers import CallCheck
 from jitscope.report.passes import Pass, Vanished
+from jitscope.report.ranks import CacheOutcomes, CompileTimes, Divergence, Parting, Rank
 from jitscope.report.record import NodeId, Record, StackId
 from jitscope.report.shapes import SizeSymbol
 from jitscope.report.source import Location, Region, SourceFile, Stack
@@ -26,13 +30,37 @@ from jitscope.report.timing import Check, HotFunction, Interval, Overhead, Timin
 FORMAT_VERSION = 1
 
 
+class RankGroup(Record):
+    """Ranks that behave alike. `report` is that of the rank `shown`, and has ids of its own.
+
+    The largest group has none, because the report around it is that group's.
+    """
+
+    ranks: tuple[int, ...]
+    shown: int
+    report: "ReportData | None" = None
+    divergence: Divergence | None = None
+    parting: Parting | None = None
+
+
+class Ranks(Record):
+    """The ranks of one job. The largest group comes first. `missing` ranks left no report."""
+
+    members: tuple[Rank, ...]
+    groups: tuple[RankGroup, ...]
+    missing: tuple[int, ...] = ()
+    compiles: tuple[CompileTimes, ...] = ()
+    caches: tuple[CacheOutcomes, ...] = ()
+
+
 class ReportData(Record, dict=True, gc=True):
     """What the compiler did, and why. `jitscope.Report` adds saving, display and analyses.
 
     `files` starts with the file that the user ran. `built` is False when kernels were generated
     but not built. `seconds` is the time spent compiling. `partial` is empty for a run that
     reached its end, and otherwise says in a sentence why the report stops short of it. `redacted`
-    says that the user's strings and comments have been replaced.
+    says that the user's strings and comments have been replaced. A report of several `ranks` is
+    otherwise that of one rank in their largest group.
     """
 
     version: int
@@ -76,6 +104,9 @@ class ReportData(Record, dict=True, gc=True):
     exports: tuple[Export, ...] = ()
     logs: tuple[Log, ...] = ()
     artifacts: tuple[Artifact, ...] = ()
+    collectives: tuple[Collective, ...] = ()
+    issued: tuple[Issued, ...] = ()
+    ranks: Ranks | None = None
 
     def sources(self, item: Node | Kernel | CodeLine) -> tuple[Location, ...]:
         """The locations that `item` came from. Callers come before the functions inlined there."""
@@ -111,6 +142,13 @@ class ReportData(Record, dict=True, gc=True):
             pending += graph.subgraphs
             yield graph
 
+    def all_reports(self) -> Iterator["ReportData"]:
+        """This one, and that of each smaller group of ranks."""
+        yield self
+        for group in self.ranks.groups if self.ranks else ():
+            if group.report is not None:
+                yield group.report
+
     @cached_property
     def _stacks_by_id(self) -> dict[StackId, Stack]:
         return {stack.id: stack for stack in self.stacks}
@@ -118,3 +156,14 @@ class ReportData(Record, dict=True, gc=True):
     @cached_property
     def _nodes_by_id(self) -> dict[NodeId, Node]:
         return {node.id: node for graph in self.all_graphs() for node in graph.nodes}
+
+
+def each_changed(report: ReportData, change: Callable[[ReportData], ReportData]) -> ReportData:
+    """With `change` applied to each of `report.all_reports()`."""
+    if report.ranks:
+        groups = tuple(
+            group if group.report is None else replace(group, report=change(group.report))
+            for group in report.ranks.groups
+        )
+        report = replace(report, ranks=replace(report.ranks, groups=groups))
+    return change(report)

@@ -22,6 +22,26 @@ class ReportError(ValueError):
 
 
 def check_links(report: ReportData) -> None:
+    _check_ranks(report)
+    for each in report.all_reports():
+        _check_own_links(each)
+
+
+def _check_ranks(report: ReportData) -> None:
+    if report.ranks is None:
+        return
+    groups = report.ranks.groups
+    if not groups or any((each.report is None) != (at == 0) for at, each in enumerate(groups)):
+        raise ReportError("each group of ranks but the first should hold a report.")
+    if any(each.report and each.report.ranks for each in groups):
+        raise ReportError("a group of ranks holds ranks of its own.")
+    if not all(0 <= rank.group < len(groups) for rank in report.ranks.members):
+        raise ReportError("a rank names a missing group.")
+    if not all(0 < len(each.ranks) == len(each.seconds) for each in report.ranks.compiles):
+        raise ReportError("a compile should have one time for each of its ranks.")
+
+
+def _check_own_links(report: ReportData) -> None:
     items: dict[int, Record] = {}
     references: dict[str, list[int]] = defaultdict(list)
     pending: list[Iterator[Record]] = [iter((report,))]
@@ -110,6 +130,8 @@ def _linking_fields(kind: type[Record]) -> tuple[tuple[str, str | None], ...]:
         for leaf in leaves(hint):
             if isinstance(leaf, NewType):
                 fields.append((name, leaf.__name__.removesuffix("Id")))
+            elif leaf is ReportData:  # That of a group of ranks has ids of its own.
+                continue
             elif _is_record(leaf) and (leaf is kind or _linking_fields(leaf)):
                 fields.append((name, None))
     return tuple(fields)

@@ -64,7 +64,7 @@ def report_without_home(report: ReportData) -> ReportData:
         for name, items in msgspec.structs.asdict(report).items()
         if isinstance(items, tuple)
     }
-    return msgspec.structs.replace(report, **lists)
+    return msgspec.structs.replace(report, **lists, ranks=report.ranks and cleaned(report.ranks))
 
 
 def _shortened(text: str, prefix: str) -> str:

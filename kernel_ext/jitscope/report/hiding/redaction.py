@@ -11,7 +11,7 @@ from itertools import chain
 
 from msgspec.structs import replace
 
-from jitscope.report.data import ReportData
+from jitscope.report.data import ReportData, each_changed
 from jitscope.report.hiding import variables
 from jitscope.report.hiding.needles import SHORTEST, SHORTEST_CLIPPED, Needles, folded, spellings
 from jitscope.report.hiding.python_source import MASK
@@ -44,14 +44,16 @@ _LONGEST_KEY = 1000
 
 def redacted(report: ReportData) -> ReportData:
     """Redacting a report again changes only what was added to it since."""
-    report = replace(report, kernels=tuple(map(_without_written_strings, report.kernels)))
+    report = each_changed(
+        report, lambda it: replace(it, kernels=tuple(map(_without_written_strings, it.kernels)))
+    )
     texts = texts_of(report)
     roles = free_text_roles(texts)
     known = Vocabulary(report, texts)
     redactor = _Redactor(known, texts)
     changes = {r: changes_by(functools.partial(redactor.text, r), texts[r]) for r in roles}
     changes["source"] = known.source.records
-    return replace(rewritten(report, changes), redacted=True)
+    return each_changed(rewritten(report, changes), lambda it: replace(it, redacted=True))
 
 
 def _without_written_strings(kernel: Kernel) -> Kernel:

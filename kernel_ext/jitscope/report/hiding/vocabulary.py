@@ -17,7 +17,8 @@ _CODE_IN_PROSE = re.compile(r"`[^`]*`?|(?<!\w)['\"].*")
 class Vocabulary:
     def __init__(self, report: ReportData, texts: Mapping[Role, Collection[Any]]) -> None:
         self.source = MaskedSource(texts["source"])
-        nodes = (node for graph in report.all_graphs() for node in graph.nodes)
+        graphs = (graph for each in report.all_reports() for graph in each.all_graphs())
+        nodes = (node for graph in graphs for node in graph.nodes)
         operators = {node.target for node in nodes if node.op in ("call_function", "call_method")}
         functions = {each.function for each in texts["source"] if isinstance(each, Location)}
         self.names = {*self.source.names, *texts["name"], *operators, *functions}

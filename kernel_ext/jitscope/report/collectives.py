@@ -1,0 +1,45 @@
+"""Calls that ranks must make together: those in compiled graphs, and those that really ran."""
+
+from typing import Literal
+
+from jitscope.report.graphs import Phase
+from jitscope.report.record import FrameId, KernelId, NodeId, Record, StackId
+from jitscope.report.source import Location
+
+Issuer = Literal["code", "graph", "ddp", "ddp_reducer", "fsdp", "dtensor"]
+
+
+class Collective(Record):
+    """A collective in a graph, or the wait for one. They are listed in each graph's launch order.
+
+    `settings` are its constant arguments. `kernel` is the wrapper's call, if Inductor made one.
+    """
+
+    operator: str
+    frame: FrameId | None
+    phase: Phase
+    settings: str = ""
+    node: NodeId | None = None
+    kernel: KernelId | None = None
+    location: Location | None = None
+
+
+class Issued(Record):
+    """A collective that a process group started, as torch's flight recorder has it.
+
+    `number` counts from 1 at the start of the capture. The recorder holds only the latest, so the
+    first of a report may be higher. `operator` is the backend's, and `inputs` are the tensors that
+    it was given. `stack` leaves out torch's own frames. `module` is the one whose parameters FSDP
+    moved, and `item` the kernel of the `Collective` that ran, where that is known.
+    """
+
+    number: int
+    operator: str
+    inputs: str
+    process_group: str
+    issuer: Issuer
+    stack: StackId | None = None
+    module: str = ""
+    module_class: str = ""
+    item: int | None = None
+    is_pending: bool = False
