@@ -10,6 +10,7 @@ import msgspec
 
 from jitscope.report.autograd import Partition
 from jitscope.report.caches import CacheEvent
+from jitscope.report.collectives import Collective, Issued
 from jitscope.report.data import FORMAT_VERSION, ReportData
 from jitscope.report.exports import Export
 from jitscope.report.failures import BackendFailure, Bypass
@@ -35,6 +36,7 @@ Item = (
     | Finding | Gap | SourceFile | Region | Frame | ReusedFrame | EntryPoint | Break | Vanished
     | Target | Interval | Overhead | HotFunction | Timing | Check | SizeSymbol | BackendFailure
     | Bypass | CallCheck | CallTime | Untimed | Machine | CacheEvent | Export | Log | Artifact
+    | Collective | Issued
 )  # fmt: skip
 """The records that a report lists. Each has one list, so its type says where it goes."""
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from jitscope.report.data import FORMAT_VERSION, ReportData
+from jitscope.report.data import FORMAT_VERSION, ReportData, each_changed
 from jitscope.report.deduplication import Pool, with_code_held_once, with_code_linked
 from jitscope.report.integrity import MAX_DEPTH, ReportError, check_links
 
@@ -30,7 +30,8 @@ _LISTS = {
 
 
 def encode(report: ReportData) -> bytes:
-    return msgspec.json.encode(replace(report, frames=with_code_held_once(report.frames)))
+    stored = each_changed(report, lambda it: replace(it, frames=with_code_held_once(it.frames)))
+    return msgspec.json.encode(stored)
 
 
 def decode(text: str | bytes) -> ReportData:
@@ -71,7 +72,7 @@ def _item_by_item(text: memoryview) -> ReportData:
 
 
 def _checked(report: ReportData) -> ReportData:
-    report = replace(report, frames=with_code_linked(report.frames))
+    report = each_changed(report, lambda it: replace(it, frames=with_code_linked(it.frames)))
     check_links(report)
     return report
 
