@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from jitscope.analysis import fusion, links, vanished
-from jitscope.api import display, repros, trial_store
+from jitscope.api import display, ranks, repros, trial_store
 from jitscope.api.options import Options
 from jitscope.codegen import machine_code, recompile
 from jitscope.export.dot import to_dot
@@ -34,6 +34,13 @@ class Report(ReportData):
     @staticmethod
     def of(data: ReportData) -> "Report":
         return data if isinstance(data, Report) else Report(*msgspec.structs.astuple(data))
+
+    def rank(self, number: int) -> "Report":
+        """In a report of several ranks, the whole report of this one's group.
+
+        Ranks that behave alike share one, whose times are those of the group's `shown` rank.
+        """
+        return Report.of(ranks.report_of(self, number))
 
     def history(self, node: Node) -> tuple[tuple[Pass, Edit], ...]:
         """What each pass did to `node`, to what it came from, and to what it became."""

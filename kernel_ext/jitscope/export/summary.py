@@ -8,6 +8,7 @@ from jitscope.analysis.compare.text import comparison_text
 from jitscope.analysis.counts import counts_of, kernel_counts
 from jitscope.analysis.links import stack_home
 from jitscope.analysis.partial import is_unfinished, shown_findings
+from jitscope.analysis.ranks.words import collective_rows, group_rows
 from jitscope.analysis.wording import (
     counted,
     first_line,
@@ -31,6 +32,9 @@ def headline(report: ReportData) -> str:
     counts.append(kernel_counts(report) + ("" if report.built else " (not built)"))
     if report.seconds or not report.partial:  # The time is added up when a capture ends.
         counts.append(f"{report.seconds:.1f} s")
+    if report.ranks:
+        groups = counted(len(report.ranks.groups), "group")
+        counts.insert(0, f"{counted(len(report.ranks.members), 'rank')} in {groups}")
     return ("partial, so far: " if report.partial else "") + " · ".join(counts)
 
 
@@ -43,10 +47,14 @@ def text_summary(report: ReportData) -> str:
         lines += _fix_rows(finding)
     if len(findings) > MAX_ROWS:
         lines.append(f"  ... and {len(findings) - MAX_ROWS} more in report.findings")
+    if report.ranks:
+        lines += _section("Ranks", group_rows(report), len(report.ranks.groups))
     frames = [frame for frame in report.frames if not _is_trivial(frame)]
     lines += _section("Frames", (frame_row(frame, report) for frame in frames), len(frames))
     kernels = (kernel_row(kernel, report) for kernel in report.kernels)
     lines += _section("Kernels", kernels, len(report.kernels))
+    collectives = collective_rows(report)
+    lines += _section("Collectives", collectives, len(collectives))
     if report.diff is not None:
         lines += ["", comparison_text(report.diff)]
     return "\n".join(lines)

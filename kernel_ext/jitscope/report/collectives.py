@@ -6,7 +6,7 @@ from jitscope.report.graphs import Phase
 from jitscope.report.record import FrameId, KernelId, NodeId, Record, StackId
 from jitscope.report.source import Location
 
-Issuer = Literal["code", "graph", "ddp", "ddp_reducer", "fsdp", "dtensor"]
+Issuer = Literal["code", "graph", "ddp", "autograd", "fsdp", "dtensor"]
 
 
 class Collective(Record):

@@ -1,0 +1,1 @@
+"""Several ranks of one job as one report."""

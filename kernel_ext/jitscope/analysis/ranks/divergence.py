@@ -1,0 +1,100 @@
+"""Says where a group's compiles and collectives first differ from those of the largest group."""
+
+from collections.abc import Sequence
+from itertools import islice, zip_longest
+
+from jitscope.analysis.collectives import is_wait, users_line
+from jitscope.analysis.ranks.behaviour import Own, are_alike, print_of
+from jitscope.analysis.ranks.facts import (
+    Fact,
+    ProcessGroups,
+    collective_facts,
+    compiles_of,
+    frame_place,
+)
+from jitscope.analysis.ranks.grouping import Group
+from jitscope.analysis.wording import plain_name
+from jitscope.report.data import ReportData
+from jitscope.report.ranks import Aspect, Divergence, Parting
+
+_NOTHING = Fact("", "")
+
+
+def divergence(most: Group, group: Group) -> Divergence | None:
+    if (difference := most.behaviour.first_difference(group.behaviour)) is None:
+        return None
+    place, aspect = difference
+    sides = [next(islice(compiles_of(each.report), place, None), None) for each in (most, group)]
+    facts = [side.aspects.get(aspect, []) if side else [] for side in sides]
+    frame = next(side.frame for side in reversed(sides) if side)
+    expected, found = _first_unlike(aspect, facts, most.behaviour.own, group.behaviour.own)
+    if expected is found:  # Only one side has the compile, and it stopped there.
+        begun = Fact("", f"{plain_name(frame)} begins to be compiled")
+        expected, found = (begun if side else _NOTHING for side in sides)
+    location = found.location or expected.location or frame_place(frame)
+    return Divergence(
+        frame.label, plain_name(frame), aspect, expected.text, found.text, location, found.item
+    )
+
+
+def _first_unlike(
+    aspect: Aspect, sides: Sequence[list[Fact]], own: Own, others_own: Own
+) -> tuple[Fact, Fact]:
+    ours, theirs = sides
+    if aspect == "graph" and (operations := _other_operations(ours, theirs)):
+        ours, theirs = operations
+    if aspect == "break":  # They have no order.
+        shared = {fact.key for fact in ours} & {fact.key for fact in theirs}
+        ours, theirs = ([fact for fact in side if fact.key not in shared] for side in sides)
+    for one, other in zip_longest(ours, theirs, fillvalue=_NOTHING):
+        if not are_alike(print_of([one]), own, print_of([other]), others_own):
+            return one, other
+    return _NOTHING, _NOTHING
+
+
+def _other_operations(*sides: list[Fact]) -> list[list[Fact]]:
+    """A graph's inputs come first. But if they are other ones, that is because its work is."""
+    inputs = [[fact.key.split()[1] for fact in side if _is_input(fact)] for side in sides]
+    work = [[fact for fact in side if not _is_input(fact)] for side in sides]
+    is_telling = inputs[0] != inputs[1] and print_of(work[0]).digest != print_of(work[1]).digest
+    return work if is_telling else []
+
+
+def _is_input(fact: Fact) -> bool:
+    return fact.key.startswith("placeholder ")
+
+
+def parting(most: Group, group: Group) -> Parting | None:
+    """By what ran, if both reports know that. Otherwise by what their graphs hold."""
+    if most.report.issued and group.report.issued:
+        number = most.behaviour.parts_at(group.behaviour)
+        if number is None:
+            return None
+        expected, found = (_issued(each.report, number) for each in (most, group))
+        return Parting(number, True, expected.text, found.text, found.location or expected.location)
+    ours, theirs = (_started(each.report) for each in (most, group))
+    is_partial = most.report.partial or group.report.partial
+    ends = ((len(each.report.collectives) + 1, _NOTHING) for each in (most, group))
+    ours, theirs = ([*side, end] for side, end in zip((ours, theirs), ends, strict=True))
+    for (_, expected), (number, found) in zip(ours, theirs, strict=False):
+        if expected.key != found.key:
+            if is_partial:  # Its backwards may be yet to come, and they are not listed last.
+                return None
+            location = found.location or expected.location
+            return Parting(number, False, expected.text, found.text, location)
+    return None
+
+
+def _started(report: ReportData) -> list[tuple[int, Fact]]:
+    """A wait involves no other rank."""
+    facts = enumerate(collective_facts(report.collectives, ProcessGroups()), 1)
+    return [pair for pair, each in zip(facts, report.collectives, strict=True) if not is_wait(each)]
+
+
+def _issued(report: ReportData, number: int) -> Fact:
+    each = next((each for each in report.issued if each.number == number), None)
+    if each is None:
+        is_forgotten = number < report.issued[0].number
+        return Fact("", "a collective that is no longer recorded") if is_forgotten else _NOTHING
+    module = f" for {each.module}" if each.module else ""
+    return Fact("", f"{each.operator}({each.inputs}){module}", users_line(report, each.stack))

@@ -1,0 +1,140 @@
+"""What deserves attention among the ranks of a job."""
+
+import statistics
+from collections.abc import Iterator
+
+from jitscope.analysis.ranks.words import ranks_text, verb
+from jitscope.analysis.wording import code, counted, sentence, short_time
+from jitscope.report.caches import CacheName
+from jitscope.report.data import RankGroup, Ranks
+from jitscope.report.findings import Finding
+from jitscope.report.ranks import Aspect, Divergence, Parting
+
+KINDS = ("ranks", "rank_divergence", "rank_order", "rank_missing", "rank_cache", "rank_time")
+
+_MOST = 4
+"""Of each kind. The Ranks tab has all."""
+_CACHES: dict[CacheName, str] = {
+    "autograd": "AOTAutograd's cache",
+    "fx_graph": "the FX graph cache",
+    "kernel": "the cache of built kernels",
+}
+_CAUSES: dict[Aspect, str] = {
+    "frame": "A rank that compiles alone keeps the others waiting at their next collective.",
+    "break": "Look for a branch on the rank, such as logging, in the compiled code.",
+    "graph": "Look for a branch on the rank, or for inputs whose shapes differ between ranks.",
+    "code": "Dynamo's graphs are the same, so compare the ranks' settings and hardware, and whether "
+    "each ran its backward.",
+    "collectives": "Dynamo's graphs are the same, so compare the ranks' Inductor settings.",
+}
+_HANG = (
+    "The ranks of one process group must start the same collectives in the same order, or they "
+    "hang or mix up their data."
+)
+
+
+def findings(ranks: Ranks, *, are_logs: bool) -> Iterator[Finding]:
+    most, *others = ranks.groups
+    for group in others[:_MOST]:
+        if group.divergence:
+            yield _divergence(most, group, group.divergence, are_logs)
+    parted = [(group, group.parting) for group in others if group.parting]
+    yield from (_parting(most, *each) for each in parted[:_MOST])
+    yield from _absences(ranks)
+    yield from _caches(ranks)
+    total = len(ranks.members)
+    if others:
+        text = f"The {total} ranks behave in {len(ranks.groups)} ways."
+        advice = f"This report is that of rank {most.shown}. `report.rank(n)` gives another's."
+    else:
+        as_far = ", as far as each got" if any(rank.partial for rank in ranks.members) else ""
+        text = f"{'Both' if total == 2 else f'All {total}'} ranks behave alike{as_far}."
+        advice = f"This report is that of rank {most.shown}."
+    yield Finding("ranks", "info", text, advice)
+    yield from _slowest(ranks)
+
+
+def _contrast(group: RankGroup, expected: str, found: str) -> str:
+    """The texts are not clipped here, since half of a quotation could not be redacted."""
+    ours, theirs = (code(text.replace("`", "")) for text in (found, expected))
+    if not expected:
+        return f"only {verb(group.ranks, 'has', 'have')} {ours}"
+    if not found:
+        return f"{verb(group.ranks, 'lacks', 'lack')} {theirs}"
+    return f"{ours} against {theirs}"
+
+
+def _divergence(most: RankGroup, group: RankGroup, at: Divergence, are_logs: bool) -> Finding:
+    start = f"{sentence(verb(group.ranks, 'diverges', 'diverge'))} from {ranks_text(most.ranks)}"
+    contrast = _contrast(group, at.expected, at.found)
+    advice = _CAUSES[at.aspect]
+    if at.aspect == "frame" and not (at.expected and at.found):
+        short, long = (most, group) if at.found else (group, most)
+        contrast = f"only on {ranks_text(long.ranks)}, {(at.found or at.expected)}"
+        if are_logs:
+            stops = "log of {} stops" if len(short.ranks) == 1 else "logs of {} stop"
+            advice = (
+                f"The {stops.format(ranks_text(short.ranks))} before that compile. A log does not "
+                "say whether its rank had no need of it, or hung or was killed first."
+            )
+    text = f"{start} in compile {at.label}, of {code(at.function)}: {contrast}."
+    return Finding("rank_divergence", "warning", text, advice, at.location)
+
+
+def _parting(most: RankGroup, group: RankGroup, at: Parting) -> Finding:
+    which = "collectives that ran" if at.was_issued else "collectives in the graphs"
+    text = (
+        f"The {which} on {ranks_text(group.ranks)} part from those on {ranks_text(most.ranks)} at "
+        f"number {at.number}: {_contrast(group, at.expected, at.found)}."
+    )
+    return Finding("rank_order", "warning", text, _HANG, at.location)
+
+
+def _absences(ranks: Ranks) -> Iterator[Finding]:
+    if ranks.missing:
+        text = f"{sentence(verb(ranks.missing, 'is', 'are'))} missing."
+        advice = "A rank writes nothing until it compiles, and may have written on another machine."
+        yield Finding("rank_missing", "warning", text, advice)
+    if partial := [rank for rank in ranks.members if rank.partial]:
+        text = f"{sentence(verb((rank.number for rank in partial), 'stops', 'stop'))} early."
+        why = f"Rank {partial[0].number}: {partial[0].partial}"
+        advice = "Such a rank is put with the largest group that it does not contradict."
+        yield Finding("rank_missing", "warning", f"{text} {why}", advice)
+
+
+def _caches(ranks: Ranks) -> Iterator[Finding]:
+    """One for each set of ranks that missed where others hit."""
+    split = [each for each in ranks.caches if each.hit and each.miss]
+    for missed in list(dict.fromkeys(each.miss for each in split))[:_MOST]:
+        same = [each for each in split if each.miss == missed]
+        first = next((each for each in same if each.cache != "kernel"), same[0])
+        more = len({each.label for each in same}) - 1
+        subject = f" for compile {first.label}, of {code(first.function)}" if first.label else ""
+        likewise = f", and likewise in {counted(more, 'more compile')}" if more else ""
+        text = (
+            f"{sentence(ranks_text(missed))} missed {_CACHES[first.cache]}{subject}, which "
+            f"{ranks_text(first.hit)} hit{likewise}."
+        )
+        advice = (
+            "Ranks that share a cache can hit what another has just stored. Otherwise their keys "
+            "or their caches differ: `jitscope diff` of one that hit and one that missed tells."
+        )
+        yield Finding("rank_cache", "warning", text, advice, first.location)
+
+
+def _slowest(ranks: Ranks) -> Iterator[Finding]:
+    if not ranks.compiles:
+        return
+    slowest = max(ranks.compiles, key=lambda each: max(each.seconds))
+    seconds = list(slowest.seconds)
+    rank = slowest.ranks[seconds.index(longest := max(seconds))]
+    seconds.remove(longest)
+    others = "No other rank finished it."
+    if seconds:
+        subject = "The others' median is" if seconds[1:] else "The other took"
+        others = f"{subject} {short_time(statistics.median(seconds))}."
+    text = (
+        f"The slowest compile is {slowest.label}, of {code(slowest.function)}, on rank {rank}: "
+        f"{short_time(longest)}. {others}"
+    )
+    yield Finding("rank_time", "info", text, location=slowest.location)
