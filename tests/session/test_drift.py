@@ -25,8 +25,11 @@ ONLY_WITNESSES = (
 )
 """They add nothing to a report. They show that another hook is due."""
 
-BEYOND_THE_TRIALS = re.compile(r"AsyncCompile\.triton$|\.wrapper\.\w+Line\.codegen$")
-"""A Triton build needs a GPU, as do many kinds of wrapper line. One loop hooks all those kinds."""
+BEYOND_THE_TRIALS = re.compile(
+    r"AsyncCompile\.triton$|\.wrapper\.\w+Line\.codegen$|\.FSDPParamGroup\."
+)
+"""A Triton build needs a GPU, as do many kinds of wrapper line, which one loop hooks. FSDP needs
+two processes."""
 
 ADVICE = "Put a hook under `hooks.due_when`, and add a trial for one that is never called."
 

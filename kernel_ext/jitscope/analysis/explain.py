@@ -15,6 +15,7 @@ from jitscope.analysis import (
     run_findings,
 )
 from jitscope.analysis.breaks import findings as break_findings
+from jitscope.analysis.collectives import find_collectives
 from jitscope.analysis.failures import failures
 from jitscope.analysis.fallbacks import fallbacks
 from jitscope.analysis.guard_meanings import meaning
@@ -53,6 +54,7 @@ def with_finding(findings: tuple[Finding, ...], late: Finding) -> tuple[Finding,
 
 def explain_compiled(report: ReportData) -> ReportData:
     """The explanations about graphs and kernels that a saved report has to carry."""
+    report = replace(report, collectives=find_collectives(report))
     schedules = tuple(map(with_explanations, report.schedules))
     return replace(report, schedules=schedules, vanished=find_vanished(report))
 

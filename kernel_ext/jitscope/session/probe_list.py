@@ -19,6 +19,7 @@ from jitscope.overrides.no_build import NoBuildOverride
 from jitscope.overrides.stack_room import StackRoomOverride
 from jitscope.overrides.triton_on_cpu import TritonOnCpuOverride
 from jitscope.overrides.wrapping.compiler import WrappingOverride
+from jitscope.probes.collectives import CollectivesProbe
 from jitscope.probes.dynamo.breaks import BreaksProbe
 from jitscope.probes.dynamo.bypasses import BypassProbe
 from jitscope.probes.dynamo.bytecode import BytecodeProbe
@@ -77,6 +78,7 @@ PROBES: tuple[type[Probe], ...] = (
     # Time. The timeline names its bars after the passes and kernels above.
     TimelineProbe,
     ProfileProbe,
+    CollectivesProbe,  # Before the timing and the check, which run the code again.
     TimingProbe,
     BuildsProbe,
     CheckProbe,  # After the timing, which must not see the backwards that this compiles.
