@@ -7,11 +7,12 @@ from collections import Counter
 from jitscope.analysis.recompile_findings import count_recompiles
 from jitscope.analysis.wording import counted
 from jitscope.report.data import ReportData
+from jitscope.report.graphs import TRACED_STAGES
 
 
 def counts_of(report: ReportData) -> dict[str, int]:
     return {
-        "graphs": sum(graph.stage == "dynamo" for graph in report.graphs),
+        "graphs": sum(graph.stage in TRACED_STAGES for graph in report.graphs),
         "breaks": len(report.breaks),
         "recompiles": count_recompiles(report),
     }

@@ -10,7 +10,8 @@ from jitscope.report.frames import Frame, walk_calls
 
 def new_frames(report: ReportData) -> Iterator[Finding]:
     """Second graphs that are no recompiles, which is easy to get wrong from torch's logs."""
-    firsts = [f for f in report.frames if f.outcome == "compiled" and not f.recompile_reasons]
+    compiled = (f for f in report.frames if f.outcome == "compiled" and not f.exported)
+    firsts = [frame for frame in compiled if not frame.recompile_reasons]
     seen: dict[object, Frame] = {}
     for frame in firsts:
         if frame.resumed_at and frame.resumes is not None:

@@ -15,6 +15,7 @@ from jitscope.analysis import (
     run_findings,
 )
 from jitscope.analysis.breaks import findings as break_findings
+from jitscope.analysis.exports.findings import export_findings
 from jitscope.analysis.failures import failures
 from jitscope.analysis.fallbacks import fallbacks
 from jitscope.analysis.guard_meanings import meaning
@@ -75,6 +76,7 @@ def _findings(
     recompiles = list(recompile_findings.recompiles(report))
     found = [
         *failures(report),
+        *export_findings(report),
         *(each for each in recompiles if each.kind == "limit"),
         *breaks,
         *(each for each in recompiles if each.kind != "limit"),

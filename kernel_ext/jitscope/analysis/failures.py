@@ -37,7 +37,7 @@ _Told = tuple[str, Advice, Location | None]
 def failures(report: ReportData) -> Iterator[Finding]:
     broke = {frame for found in report.breaks if found.effect == "error" for frame in found.frames}
     for frame in report.frames:
-        if frame.outcome == "failed" and frame.id not in broke:
+        if frame.outcome == "failed" and frame.id not in broke and not frame.exported:
             text, advice, at = _of_frame(frame, report)
             at = at or users_innermost(frame.stack, report)
             at = at or users_innermost([*filter(None, (frame.caller, frame.location))], report)

@@ -8,7 +8,7 @@ from jitscope.analysis.links import stack_home, users_innermost
 from jitscope.analysis.wording import code, listed, place
 from jitscope.report.data import ReportData
 from jitscope.report.frames import Break, Frame
-from jitscope.report.graphs import Node
+from jitscope.report.graphs import TRACED_STAGES, Node
 from jitscope.report.record import FrameId, NodeId, StackId
 from jitscope.report.shapes import SizeSymbol
 from jitscope.report.source import Location
@@ -68,7 +68,7 @@ def users_line(stack: StackId | None, report: ReportData) -> Location | None:
 
 def static_partners(symbol: SizeSymbol, report: ReportData) -> Iterator[tuple[Node, int]]:
     """The other inputs that bring that very size to the line which made it constant, and where."""
-    graphs = (g for g in report.graphs if g.frame == symbol.frame and g.stage == "dynamo")
+    graphs = (g for g in report.graphs if g.frame == symbol.frame and g.stage in TRACED_STAGES)
     nodes = (node for graph in graphs for node in graph.nodes)
     meeting = [node for node in nodes if node.is_operation and symbol.replaced_at in node.stacks]
     own = {subject.rpartition(".size(")[0] for subject in symbol.subjects}

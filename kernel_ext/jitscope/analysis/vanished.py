@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from jitscope.analysis.links import Descent, Subject, home, nodes_of
 from jitscope.analysis.wording import short_place
 from jitscope.report.data import ReportData
-from jitscope.report.graphs import Graph, Node
+from jitscope.report.graphs import TRACED_STAGES, Graph, Node
 from jitscope.report.passes import Edit, Pass, VanishCause, Vanished
 from jitscope.report.record import GraphId, NodeId
 from jitscope.sequences import reach
@@ -32,7 +32,7 @@ def find_vanished(report: ReportData) -> tuple[Vanished, ...]:
         vanished
         for post_grad in lowered
         for graph in report.graphs
-        if graph.stage == "dynamo" and graph.frame == post_grad.frame
+        if graph.stage in TRACED_STAGES and graph.frame == post_grad.frame
         for vanished in finder.in_graph(graph, post_grad.target)
     )
 

@@ -198,8 +198,18 @@ class Capture:
         """Compile and call `function` under this capture. Its value is kept in `result`."""
         __tracebackhide__ = True
         with self:
-            self.result = self.compile(function)(*args, **kwargs)
+            if _is_exported(function):
+                self.result = self._show_program(function, args, kwargs)
+            else:
+                self.result = self.compile(function)(*args, **kwargs)
         return self.report
+
+    def _show_program(self, program: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        from jitscope.probes.exporting.programs import Programs
+
+        __tracebackhide__ = True
+        self.recorder.shared(Programs).draft_for(None, program.graph_module, program)
+        return program.module()(*args, **kwargs) if args or kwargs else None
 
 
 def capture(**options: Any) -> Capture:
@@ -216,7 +226,8 @@ def capture(**options: Any) -> Capture:
 def explore(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Report:
     """Compile `function`, call it with the arguments, and return the report.
 
-    For options, or for the function's value, use `capture(...).explore(function, ...)`.
+    For options, or for the function's value, use `capture(...).explore(function, ...)`. An
+    `ExportedProgram` is shown as it is, and run only if there are arguments.
     """
     __tracebackhide__ = True
     return capture().explore(function, *args, **kwargs)
@@ -225,6 +236,12 @@ def explore(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Repor
 def last() -> Report | None:
     """The latest report, also after a cell that raised. None before the first."""
     return _last
+
+
+def _is_exported(value: object) -> bool:
+    import torch
+
+    return isinstance(value, torch.export.ExportedProgram)
 
 
 def _tell(listeners: list[Callable[[str], None]], status: str) -> None:

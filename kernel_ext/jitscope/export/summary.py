@@ -20,6 +20,7 @@ from jitscope.analysis.wording import (
 from jitscope.report.data import ReportData
 from jitscope.report.findings import Finding
 from jitscope.report.frames import Call, Frame, inlined_calls
+from jitscope.report.graphs import TRACED_STAGES
 from jitscope.report.kernels import Kernel
 
 MAX_ROWS = 12
@@ -67,7 +68,7 @@ def frame_row(frame: Frame, report: ReportData) -> str:
     if frame.resumed_at:
         name += f", from {place(frame.resumed_at, report)}"
     graphs = [graph for graph in report.graphs if graph.frame == frame.id]
-    traced = next((graph for graph in graphs if graph.stage == "dynamo"), None)
+    traced = next((graph for graph in graphs if graph.stage in TRACED_STAGES), None)
     if is_unfinished(frame, report):
         return f"{frame.label} {name}: its compile had not ended"
     if frame.outcome != "compiled":
@@ -76,7 +77,9 @@ def frame_row(frame: Frame, report: ReportData) -> str:
         return f"{frame.label} {name}: no tensor operation before its graph break"
     facts = [counted(sum(node.is_operation for node in traced.nodes), "operation")]
     facts += ["with a backward graph"] if any(g.phase == "backward" for g in graphs) else []
-    if frame.runs or not report.partial:  # Runs are counted when a capture ends.
+    if not frame.exported and (
+        frame.runs or not report.partial
+    ):  # Runs are counted when a capture ends.
         facts.append(f"ran {counted(frame.runs, 'time')}")
     if frame.dynamic:
         facts.append("dynamic in " + listed((value.subject for value in frame.dynamic), 4))

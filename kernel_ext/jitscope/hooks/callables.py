@@ -10,6 +10,10 @@ import torch
 
 from jitscope.hooks.peek import attribute, is_a
 
+EXPORTING_NAMES = frozenset(
+    ("export", "draft_export", "run_decompositions", "aoti_compile_and_package", "aot_compile")
+)
+
 _HOOK_TABLES = [
     (f"_{kind}_hooks", f"_global_{kind}_hooks")
     for kind in ("forward", "forward_pre", "backward", "backward_pre")
@@ -25,6 +29,17 @@ def is_compiler(value: object) -> bool:
         return False
     home, name = attribute(value, "__module__"), attribute(value, "__qualname__")
     return str(home).partition(".")[0] == "torch" and name.startswith(("compile", "optimize"))
+
+
+def is_exporter(value: object) -> bool:
+    """Whether calling this exports a model, or decomposes or compiles an exported one."""
+    if is_a(value, functools.partial):
+        return is_exporter(attribute(value, "func"))
+    function = value.__func__ if type(value) is MethodType else value
+    if not is_a(function, FunctionType):
+        return False
+    home, name = attribute(function, "__module__"), attribute(function, "__name__")
+    return str(home).partition(".")[0] == "torch" and name in EXPORTING_NAMES
 
 
 def is_compiled(value: Any) -> bool:

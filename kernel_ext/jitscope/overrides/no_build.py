@@ -107,6 +107,9 @@ class NoBuildOverride(Probe):
     @contextlib.contextmanager
     def _tools_for(self, module: Any) -> Iterator[bool]:
         """Says whether `module` needs a compiler that is missing, and then covers for it."""
+        if _is_ahead_of_time():
+            yield False
+            return
         if cpp_compiler() or not _computes_on_cpu(module):
             settings = self.recorder.settings
             with contextlib.closing(Hooks()) as hooks:
@@ -122,6 +125,8 @@ class NoBuildOverride(Probe):
             yield True
 
     def _compile(self, module: Any, *_: Any, **__: Any) -> Observation:
+        if _is_ahead_of_time():
+            return
         builds = self._builds
         outer = builds.skipping, builds.module, builds.eager
         with self._tools_for(module) as no_compiler:
@@ -161,6 +166,13 @@ class NoBuildOverride(Probe):
     def _use_process_pool(self, original: Callable[..., bool], *args: Any) -> bool:
         """With a pool, Inductor starts building each Triton kernel as soon as it is written."""
         return not self._builds.skipping and original(*args)
+
+
+def _is_ahead_of_time() -> bool:
+    """AOTInductor's result is the library itself, so it is built as it would be without us."""
+    from torch._inductor.virtualized import V
+
+    return V.aot_compilation is True
 
 
 def _computes_on_cpu(module: Any) -> bool:

@@ -20,7 +20,8 @@ _INDUCTORS_TRITON_KERNEL = re.compile(r"triton_(poi|red|per|tem|for|spl)_")
 
 def compiled_frames(report: ReportData) -> list[Frame]:
     """Without one that another thread is still compiling, which has no time yet."""
-    return [frame for frame in report.frames if frame.outcome == "compiled" and frame.seconds]
+    dynamos = (frame for frame in report.frames if not frame.exported)
+    return [frame for frame in dynamos if frame.outcome == "compiled" and frame.seconds]
 
 
 def graphs_at(report: ReportData, stage: Stage) -> list[Graph]:
@@ -54,6 +55,7 @@ CALL_INLINED = Milestone("Dynamo inlined a function")
 RESUME_FUNCTION_MADE = Milestone("Dynamo made a resume function")
 REST_LEFT_EAGER = Milestone("Dynamo left the rest of a function to Python")
 RECOMPILED = Milestone("Dynamo recompiled a frame")
+AHEAD_OF_TIME_LOWERED = Milestone("AOTInductor lowered a graph")
 INDUCTOR_BACKEND_RAN = Milestone("Dynamo gave a graph to Inductor")
 
 FRAME_COMPILED = Milestone(

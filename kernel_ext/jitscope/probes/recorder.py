@@ -39,6 +39,8 @@ class Position(threading.local):
 
     frame: FrameId | None = None
     call: CallId | None = None
+    exporting = False
+    """`torch.export` is tracing. What Dynamo does for it, as for `torch.cond`, is no frame."""
 
 
 class Recorder:
@@ -68,7 +70,8 @@ class Recorder:
             listener(status)
 
     def witness(self, milestone: Milestone) -> None:
-        self.witnessed.add(milestone)
+        if not self.position.exporting:
+            self.witnessed.add(milestone)
 
     def breach(self, part: str, sentence: str) -> None:
         """For what `Probe.breaches` could not tell from the report afterwards."""

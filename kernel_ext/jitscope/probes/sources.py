@@ -2,7 +2,8 @@
 
 import contextlib
 import linecache
-from collections.abc import Callable, Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from types import CodeType
 
@@ -18,6 +19,8 @@ Extent = tuple[int | None, int | None, int | None]
 
 CONTEXT_LINES = 3
 
+_IN_TORCH = re.compile(r"-packages[/\\]torch[/\\]")
+
 
 @dataclass
 class _File:
@@ -25,8 +28,12 @@ class _File:
     kind: FileKind
     lines: list[str]
     wanted: set[int] = field(default_factory=set)
+    is_quoted: bool = False
+    """Only the lines that are not empty are known."""
 
     def excerpts(self) -> tuple[Excerpt, ...]:
+        if self.is_quoted:
+            return tuple(Excerpt(n, (text,)) for n, text in enumerate(self.lines, 1) if text)
         if self.kind == "cell":
             return (Excerpt(1, tuple(self.lines)),)
         runs: list[list[int]] = []
@@ -55,6 +62,25 @@ class Sources:
     def add_cell(self, filename: str, name: str, text: str) -> None:
         """Show `text`, as the user typed it, for code compiled under `filename`."""
         self._files[filename] = _File(name, "cell", text.removesuffix("\n").split("\n"))
+
+    def add_quoted(self, filename: str, quoted: Mapping[int, str]) -> str:
+        """The name under which to locate lines that a stack trace quotes from `filename`.
+
+        If the file is gone or has changed, that is a stand-in which holds only those lines.
+        """
+        file = self._file(filename)
+        if all(_line(file, n).strip().startswith(text) for n, text in quoted.items()):
+            return filename
+        name = f"{file.name} (as exported)"
+        lines = [quoted.get(n, "") for n in range(1, max(quoted) + 1)]
+        while name in self._files and self._files[name].lines != lines:
+            name += "'"
+        kind = "library" if "-packages" in filename else "user"
+        self._files.setdefault(
+            name,
+            _File(name, "torch" if _IN_TORCH.search(filename) else kind, lines, is_quoted=True),
+        )
+        return name
 
     def filenames(self) -> dict[str, str]:
         """Python's name for each file, by the report's. A magic's body goes before its cell."""

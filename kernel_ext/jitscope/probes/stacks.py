@@ -41,11 +41,11 @@ def given_name(name: str) -> str:
 
 def is_plumbing(code: CodeType) -> bool:
     """Whether this is torch's own dispatch code, which tells a reader nothing."""
-    return _is_plumbing_file(code.co_filename)
+    return is_plumbing_file(code.co_filename)
 
 
 @functools.lru_cache(maxsize=1024)
-def _is_plumbing_file(filename: str) -> bool:
+def is_plumbing_file(filename: str) -> bool:
     return is_ours(filename) or bool(_PLUMBING_PATH.search(filename))
 
 
@@ -63,16 +63,21 @@ def traced_location(sources: Sources, translator: Any) -> Location:
 
 def traced_stack(sources: Sources, translator: Any) -> tuple[Location, ...]:
     """The inlined calls that lead to `translator`, outermost first and without plumbing."""
-    chain = []
-    while translator is not None:
-        chain.append(translator)
-        translator = translator.parent
-    shown = [each for each in chain if not is_plumbing(each.f_code)]
+    shown = inlined_stack(sources, translator)
     if not shown and not sources.call_site:
-        shown = chain[:1]
-    for each in shown:
-        sources.include(each.f_code)
-    return (*sources.call_site, *(traced_location(sources, each) for each in reversed(shown)))
+        sources.include(translator.f_code)
+        shown = (traced_location(sources, translator),)
+    return (*sources.call_site, *shown)
+
+
+def inlined_stack(sources: Sources, translator: Any) -> tuple[Location, ...]:
+    shown = []
+    while translator is not None:
+        if not is_plumbing(translator.f_code):
+            sources.include(translator.f_code)
+            shown.append(translator)
+        translator = translator.parent
+    return tuple(traced_location(sources, each) for each in reversed(shown))
 
 
 def is_users(sources: Sources, filename: str) -> bool:
@@ -86,7 +91,7 @@ def summary_stack(sources: Sources, summaries: Iterable[FrameSummary]) -> tuple[
             at.filename, at.lineno, given_name(at.name), (at.colno, at.end_lineno, at.end_colno)
         )
         for at in summaries
-        if at.lineno and not _is_plumbing_file(at.filename)
+        if at.lineno and not is_plumbing_file(at.filename)
     )
 
 

@@ -65,7 +65,8 @@ class Export(Record):
     `strict` is None where it is unknown, as for a program that was exported `earlier` than the
     capture. `steps` are the calls that were made, and if the frame failed the last one did.
     `signatures` are those of the `export` graph and the `decomposed` one. A second call on a
-    program has a frame of its own, and `continues` is the one that made the program.
+    program has a frame of its own, and `continues` is the one that made the program. `inputs` are
+    the user's names for what the model was called with, such as `batch['ids']`.
     """
 
     frame: FrameId
@@ -76,3 +77,4 @@ class Export(Record):
     signatures: tuple[Signature, ...] = ()
     dimensions: tuple[Dimension, ...] = ()
     continues: FrameId | None = None
+    inputs: tuple[str, ...] = ()

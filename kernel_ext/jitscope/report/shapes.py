@@ -5,15 +5,16 @@ from typing import Literal
 from jitscope.report.record import FrameId, NodeId, Record, StackId, SymbolId
 from jitscope.report.source import Location
 
-ConditionKind = Literal["guard", "assert", "undecided"]
+ConditionKind = Literal["guard", "assert", "undecided", "guessed"]
 
 
 class SizeCondition(Record):
     """A statement about symbols, such as `s77 > 4`.
 
     A `guard` is checked before each call, and an `assert` while the graph runs. An `undecided` one
-    is a question that tracing could not answer. `by_backend` marks one that was added after Dynamo
-    had traced the frame. Only those may have no `stack`.
+    is a question that tracing could not answer, and a `guessed` one the answer that `draft_export`
+    took from the example. `by_backend` marks one that was added after Dynamo had traced the frame.
+    Only those, and some of an export's, may have no `stack`.
     """
 
     kind: ConditionKind

@@ -1,13 +1,15 @@
 """For a capture that lasts as long as its process: the end of each compile."""
 
 from collections.abc import Callable
+from typing import get_args
 
 from jitscope.hooks.clock import Mark
 from jitscope.hooks.patching import Hooks
 from jitscope.probes.dynamo.drafts import FrameLog
 from jitscope.probes.recorder import Recorder
+from jitscope.report.exports import ExportStep
 
-_OUTSIDE_FRAMES = ("entire_backward_compile", "inductor_compile")
+_OUTSIDE_FRAMES = ("entire_backward_compile", "inductor_compile", *get_args(ExportStep))
 """A backward compiles late, and a program may call Inductor itself."""
 
 

@@ -28,6 +28,7 @@ from jitscope.probes.dynamo.frames import FramesProbe
 from jitscope.probes.dynamo.guards import GuardsProbe
 from jitscope.probes.dynamo.recompiles import RecompilesProbe
 from jitscope.probes.dynamo.shapes import ShapesProbe
+from jitscope.probes.exporting.steps import ExportProbe
 from jitscope.probes.graphs.passes import PassProbe
 from jitscope.probes.graphs.stages import StageProbe
 from jitscope.probes.graphs.tracing import TracingProbe
@@ -59,6 +60,7 @@ PROBES: tuple[type[Probe], ...] = (
     ShapesProbe,
     BypassProbe,
     FramesProbe,  # After the others, because it freezes the frames that they fill in.
+    ExportProbe,
     # From Dynamo's graph to generated code. A GPU worker runs this section, and no other.
     CachesOverride,
     NoBuildOverride,

@@ -3,10 +3,11 @@
 import functools
 import time
 from collections.abc import Callable
-from typing import Protocol
+from typing import Protocol, get_args
 
 from jitscope.hooks.clock import Mark
 from jitscope.probes.recorder import Recorder
+from jitscope.report.exports import ExportStep
 from jitscope.report.kernels import Kernel
 
 PREVIEW_SHARE = 0.02
@@ -14,6 +15,9 @@ PREVIEW_SHARE = 0.02
 
 _STAGES = {
     "dynamo": "Dynamo is tracing",
+    "export": "Exporting",
+    "run_decompositions": "Decomposing the program",
+    "AotCodeCompiler.compile": "AOTInductor is building its library",
     "backend_compile": "AOTAutograd is tracing",
     "inductor_compile": "Inductor is running its passes",
     "GraphLowering.run": "Inductor is lowering the graph",
@@ -22,7 +26,7 @@ _STAGES = {
     "PyCodeCache.load_by_key_path": "Building kernels",
     "build_guards": "Dynamo is building guards",
 }
-_NEWS = ("backend_compile", "PyCodeCache.load_by_key_path")
+_NEWS = ("backend_compile", "AotCodeCompiler.compile", "PyCodeCache.load_by_key_path")
 """By these events there is a new Dynamo graph, and there are new kernels."""
 
 
@@ -45,14 +49,14 @@ class _Reporter:
     def event(self, mark: Mark, starting: bool) -> None:
         recorder = self._recorder
         if not starting:
-            if mark.event in ("dynamo", "entire_backward_compile"):
+            if mark.event in ("dynamo", "entire_backward_compile", *get_args(ExportStep)):
                 self._listener("Running", has_news=False)
             return
         status = _STAGES.get(mark.event)
-        is_build = mark.activity == "build"
+        is_build = mark.event == "PyCodeCache.load_by_key_path"
         if status is None or (is_build and not recorder.settings.build):
             return
-        if mark.event == "dynamo":
+        if mark.event in ("dynamo", "export"):
             status += f" {mark.name}"
         if kernels := len(recorder.report.items(Kernel)):
             status += f" · {kernels} kernel{'s' * (kernels != 1)} so far"

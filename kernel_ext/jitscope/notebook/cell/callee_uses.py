@@ -4,7 +4,7 @@ import enum
 import functools
 import inspect
 import sys
-from types import BuiltinMethodType, FunctionType, MethodType
+from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import torch
@@ -149,11 +149,32 @@ def _use_in_torch(home: str, name: str) -> Use:
     return Use.OTHER if asks else Use.OPERATOR
 
 
+def _exports(function: FunctionType, depth: int = 2) -> bool:
+    """Whether it calls `torch.export`, by itself or through the functions that it names."""
+    reached, words = user_code.reached(function).values(), user_code.words(function.__code__)
+    names = (str(peek.attribute(each, "__name__")) for each in reached if is_a(each, ModuleType))
+    in_torch = any(name.partition(".")[0] == "torch" for name in (*names, *words))
+    if (in_torch and words & callables.EXPORTING_NAMES) or "run_decompositions" in words:
+        return True
+    inner = (each for each in reached if is_a(each, FunctionType) and each is not function)
+    return any(
+        callables.is_exporter(each)
+        or (depth and _is_beside(each, function) and _exports(each, depth - 1))
+        for each in inner
+    )
+
+
+def _is_beside(one: FunctionType, other: FunctionType) -> bool:
+    return user_code.is_users(one) or one.__globals__ is other.__globals__
+
+
 def _use_of_python(callee: Any) -> Use:
     function = user_code.python_function(callee)
     if function is None:
         return Use.OTHER
     if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
+        return Use.OTHER
+    if _exports(function):
         return Use.OTHER
     is_generator = inspect.isgeneratorfunction(function)
     if user_code.is_users(function):

@@ -129,7 +129,9 @@ class CellRun:
         options = self._capture.options
         if options.compile_arguments and not self._wraps:
             names = ", ".join(f"`--{name.removesuffix('s')}`" for name in options.compile_arguments)
-            why = "The cell has its own `torch.compile`" if self._own_compile else "`--watch` is on"
+            why = (
+                "The cell compiles or exports by itself" if self._own_compile else "`--watch` is on"
+            )
             advice = "Pass the setting to your own `torch.compile` call."
             yield Finding("ignored_option", "warning", f"{why}, so {names} had no effect.", advice)
 

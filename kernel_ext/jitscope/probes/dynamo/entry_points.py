@@ -72,6 +72,8 @@ class EntryPointsProbe(Probe):
         return set(made)
 
     def _entered(self, entered: Entered) -> None:
+        if self.recorder.position.exporting:
+            return
         name, code = entered
         if (entry := self._entries.get((id(code), name))) is None:
             entry = self._entries[id(code), name] = _Entry(name, code)
@@ -82,6 +84,8 @@ class EntryPointsProbe(Probe):
         self._awaiting_graph = entry
 
     def _graph_ran(self, rewritten: CodeType) -> None:
+        if self.recorder.position.exporting:
+            return
         self._ran[id(rewritten)] = rewritten
         self._runs[id(rewritten)] += 1
         if self._awaiting_graph:

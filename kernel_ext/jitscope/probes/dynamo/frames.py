@@ -99,6 +99,8 @@ class FramesProbe(Probe):
     def _compile(
         self, code: CodeType, _scope: Any, variables: Any, *_: Any, **__: Any
     ) -> Observation:
+        if self.recorder.position.exporting:
+            return
         draft = self._open(code)
         before = self._resumed_from.get(id(code))
         if before and draft.resumed_at:
@@ -187,7 +189,7 @@ class FramesProbe(Probe):
 
     def _tensor_check(self, has_tensor: bool, frame: Any) -> None:
         code = frame.f_code
-        if has_tensor or code.co_name == "<module>":
+        if has_tensor or code.co_name == "<module>" or self.recorder.position.exporting:
             return
         if stacks.is_users(self.recorder.sources, code.co_filename):
             self._skipped(self._open(code), "no_tensors", "It has no tensor in reach.")

@@ -1,27 +1,21 @@
 """Each frame's symbolic sizes: where they came from, and which line assumed what of them."""
 
+import functools
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any
 
 from msgspec.structs import replace
 
-from jitscope.hooks import compat
 from jitscope.hooks.drift import Evidence, Milestone
-from jitscope.hooks.naming import source_name
 from jitscope.hooks.patching import Hooks
 from jitscope.probes import milestones, running
 from jitscope.probes.dynamo.drafts import FrameDraft, FrameLog
+from jitscope.probes.dynamo.symbol_trace import SymbolLog, SymbolTrace
 from jitscope.probes.probe import Probe
-from jitscope.report.graphs import Graph
-from jitscope.report.record import FrameId, NodeId, StackId, SymbolId
-from jitscope.report.shapes import ConditionKind, SizeCondition, SizeSymbol
-from jitscope.report.source import Location
-from jitscope.sequences import unique
-
-MAX_CONDITIONS = 100
-"""Of one symbol."""
+from jitscope.report.graphs import TRACED_STAGES, Graph
+from jitscope.report.record import FrameId, NodeId
+from jitscope.report.shapes import ConditionKind, SizeCondition
 
 _SYMBOL = re.compile(r"\b(?:s|u|zf|zuf)\d+\b")
 _ON_A_SYMBOL = re.compile(r"data-dependent expression|jump with SymNodeVariable")
@@ -36,21 +30,6 @@ _UNDECIDED = Milestone(
 )
 
 
-@dataclass
-class _Attempt:
-    """What happened to the symbols of one trace, by their sympy objects."""
-
-    environment: Any
-    made: dict[Any, StackId | None] = field(default_factory=dict)
-    replaced: dict[Any, StackId | None] = field(default_factory=dict)
-    conditions: dict[Any, dict[str, SizeCondition]] = field(default_factory=dict)
-
-    @property
-    def is_stuck(self) -> bool:
-        found = (each for own in self.conditions.values() for each in own.values())
-        return any(each.kind == "undecided" for each in found)
-
-
 class ShapesProbe(Probe):
     part = "symbolic sizes"
 
@@ -59,8 +38,9 @@ class ShapesProbe(Probe):
         from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
         self._log = self.recorder.shared(FrameLog)
-        self._attempts: dict[FrameDraft, list[_Attempt]] = {}
-        self._symbols: list[SizeSymbol] = []
+        self._attempts: dict[FrameDraft, list[SymbolTrace]] = {}
+        self._symbols = self.recorder.shared(SymbolLog).symbols
+        self._exporting = self.recorder.shared(SymbolLog).exporting
         with hooks.due_when(milestones.FRAME_COMPILED):
             hooks.after(OutputGraph, "__init__", self._trace_begins)
         with hooks.due_when(_ASSUMED):
@@ -85,23 +65,28 @@ class ShapesProbe(Probe):
 
     def _trace_begins(self, _: None, output: Any, *__: Any, **___: Any) -> None:
         if draft := self._log.current:
-            self._attempts.setdefault(draft, []).append(_Attempt(output.shape_env))
+            place = functools.partial(running.compilers_place, self.recorder)
+            self._attempts.setdefault(draft, []).append(SymbolTrace(output.shape_env, place))
 
-    def _attempt_of(self, environment: Any) -> _Attempt | None:
+    def _attempt_of(self, environment: Any) -> SymbolTrace | None:
+        if self._exporting.trace_of:
+            return self._exporting.trace_of(environment)
         attempts = self._attempts.get(self._log.current, ())  # type: ignore[arg-type]
         return next((each for each in attempts if each.environment is environment), None)
 
     def _made(self, environment: Any, _prefix: str, symbol: Any, *_: Any, **__: Any) -> None:
         if attempt := self._attempt_of(environment):
-            attempt.made[symbol] = running.compilers_place(self.recorder)[0]
+            attempt.made[symbol] = attempt.place()[0]
 
     def _replaced(self, _: None, environment: Any, symbol: Any, *__: Any, **___: Any) -> None:
         attempt = self._attempt_of(environment)
         if attempt and symbol in environment.replacements and symbol not in attempt.replaced:
-            attempt.replaced[symbol] = running.compilers_place(self.recorder)[0]
+            attempt.replaced[symbol] = attempt.place()[0]
 
     def _assumed(self, environment: Any, prefix: str, condition: Any, *_: Any, **__: Any) -> None:
-        if "suppressed" not in prefix:
+        if "assert" in prefix and self._exporting.trace_of and _is_guessing():
+            self._note(environment, "guessed", condition)
+        elif "suppressed" not in prefix:
             self._note(environment, "assert" if "assert" in prefix else "guard", condition)
 
     def _undecided(self, environment: Any, condition: Any, *_: Any, **__: Any) -> None:
@@ -109,7 +94,7 @@ class ShapesProbe(Probe):
 
     def _note(self, environment: Any, kind: ConditionKind, condition: Any) -> None:
         if attempt := self._attempt_of(environment):
-            noted = SizeCondition(kind, _text(condition), *running.compilers_place(self.recorder))
+            noted = SizeCondition(kind, _text(condition), *attempt.place())
             for symbol in condition.free_symbols:
                 attempt.conditions.setdefault(symbol, {}).setdefault(noted.text, noted)
 
@@ -121,8 +106,9 @@ class ShapesProbe(Probe):
         last = attempts[-1]
         stuck = next((each for each in attempts if each.is_stuck), None)
         self._witness(last.environment)
-        symbols = {each.name: each for each in self._symbols_of(draft, stuck)} if stuck else {}
-        for symbol in () if stuck is last else self._symbols_of(draft, last):
+        owner = self.recorder, draft.id, draft.names.of_source
+        symbols = {each.name: each for each in stuck.symbols(*owner)} if stuck else {}
+        for symbol in () if stuck is last else last.symbols(*owner):
             symbols.setdefault(symbol.name, symbol)
         self._symbols += symbols.values()
 
@@ -135,42 +121,11 @@ class ShapesProbe(Probe):
             if evidence:
                 self.recorder.witness(milestone)
 
-    def _symbols_of(self, draft: FrameDraft, attempt: _Attempt) -> Iterator[SizeSymbol]:
-        environment = attempt.environment
-        examples = compat.example_sizes(environment)
-        for symbol in (*environment.var_to_sources, *attempt.made):
-            sources = environment.var_to_sources.get(symbol, ())
-            subjects = unique(map(draft.names.of_source, filter(None, map(source_name, sources))))
-            becomes = environment.replacements.get(symbol)
-            if not (subjects or symbol in attempt.made) or _is_renamed(symbol, environment):
-                continue
-            bounds = environment.var_to_range.get(symbol)
-            made_at, replaced_at = attempt.made.get(symbol), attempt.replaced.get(symbol)
-            conditions = tuple(attempt.conditions.get(symbol, {}).values())[-MAX_CONDITIONS:]
-            yield SizeSymbol(
-                SymbolId(self.recorder.new_id()),
-                str(symbol),
-                draft.id,
-                subjects,
-                example=str(examples.get(symbol, "")) if subjects else "",
-                lower=_bound(bounds.lower) if bounds else None,
-                upper=_bound(bounds.upper) if bounds else None,
-                made_at=made_at,
-                becomes="" if becomes is None else str(becomes),
-                replaced_at=replaced_at,
-                conditions=conditions,
-                location=self._home(replaced_at or made_at),
-            )
 
-    def _home(self, stack: StackId | None) -> Location | None:
-        sources = self.recorder.sources
-        places = sources.locations(stack)
-        return next((at for at in reversed(places) if sources.kind_at(at) != "torch"), None)
-
-
-def _is_renamed(symbol: Any, environment: Any) -> bool:
-    """Each later stage makes new symbols for values from data, and takes them for the first."""
-    return symbol in environment.unbacked_renamings
+def _is_guessing() -> bool:
+    """`draft_export` answers a question from the example's values, and asserts that answer."""
+    asking = (frame for frame in running.frames() if frame.f_code.co_name == "_evaluate_expr")
+    return any(frame.f_locals.get("unsound_result") is not None for frame in asking)
 
 
 def _text(condition: Any) -> str:
@@ -179,14 +134,10 @@ def _text(condition: Any) -> str:
     return str(condition)
 
 
-def _bound(value: Any) -> str | None:
-    return None if "oo" in str(value) else str(value)
-
-
 def _nodes_by_symbol(graphs: tuple[Graph, ...]) -> dict[tuple[FrameId | None, str], list[NodeId]]:
     found: dict[tuple[FrameId | None, str], list[NodeId]] = {}
     for graph in graphs:
-        for node in graph.nodes if graph.stage == "dynamo" else ():
+        for node in graph.nodes if graph.stage in TRACED_STAGES else ():
             sizes = " ".join(
                 size for each in node.values for size in (*(each.shape or ()), each.text)
             )

@@ -3,8 +3,8 @@
 import contextlib
 import threading
 import weakref
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from jitscope.probes.graphs.from_node import ExtendedChains, NodeSourceTable
@@ -24,6 +24,9 @@ class Compilation:
     node_sources: NodeSourceTable
     target: str = ""
     dynamo: Graph | None = None
+    """The graph that the backend is given, which for AOTInductor is an exported one."""
+    named_inputs: dict[str, Origin] | None = None
+    """For AOTInductor, the exported graph's parameters and buffers by path."""
     inputs: tuple[Origin | None, ...] = ()
     """Of the graph that AOTAutograd is about to trace."""
     traced: set[NodeId] = field(default_factory=set)
@@ -79,6 +82,18 @@ class Lineage:
 
     def input_origins(self, graph: Any) -> tuple[Origin | None, ...]:
         return tuple(self.origins.get(node) for node in graph.find_nodes(op="placeholder"))
+
+    def link_inputs(
+        self, module: Any, attributes: Mapping[str, Origin], inputs: Sequence[Origin | None]
+    ) -> None:
+        """An exported program's parameters are inputs of some graphs, and attributes of others."""
+        for node in module.graph.find_nodes(op="get_attr"):
+            if origin := attributes.get(node.target):
+                self.origins[node] = replace(origin, node=None)
+        placeholders = module.graph.find_nodes(op="placeholder")
+        if len(placeholders) == len(inputs):
+            pairs = zip(placeholders, inputs, strict=True)
+            self.origins.update({node: replace(known, node=None) for node, known in pairs if known})
 
     def node_id(self, node: Any) -> NodeId | None:
         origin = None if node is None else self.origins.get(node)

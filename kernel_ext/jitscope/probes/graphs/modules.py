@@ -10,6 +10,7 @@ _IMPLICIT_ROOTS = ("self", "fn", "args.0")
 """What the compiled module is called in the frame that Dynamo sees, which may be a decorator's."""
 
 _OWN_MEMBER = re.compile(r"(L\['self'\]|L\['args'\]\[0\])\._(?:modules|parameters|buffers)\[")
+_EXPORT_WRAPPER = re.compile(r"^(self\.)?_export_root\.?|^_empty_nn_module_stack.*")
 
 
 class ModuleNames:
@@ -56,6 +57,15 @@ class ModuleNames:
                 modules.append((source, kind))
                 callers.append(path)
         return modules
+
+
+def exported_module(node: Any) -> tuple[str, str]:
+    """The path and class of the innermost submodule that made a node of an exported graph."""
+    stack = list((node.meta.get("nn_module_stack") or {}).values())
+    path, kind = stack[-1] if stack else ("", "")
+    path = _EXPORT_WRAPPER.sub("", dotted(str(path)))
+    name = kind.rpartition(".")[2] if isinstance(kind, str) else kind.__name__
+    return (path, name) if path else ("", "")
 
 
 def input_source(node: Any) -> str:

@@ -13,10 +13,10 @@ from jitscope.hooks.machine import architecture
 from jitscope.hooks.naming import dotted
 from jitscope.probes.graphs import derived_origins, describe
 from jitscope.probes.graphs.lineage import Compilation, Lineage
-from jitscope.probes.graphs.modules import ModuleNames, input_source
+from jitscope.probes.graphs.modules import ModuleNames, exported_module, input_source
 from jitscope.probes.graphs.origins import Origin, captured_as, derive
 from jitscope.probes.recorder import Recorder
-from jitscope.report.graphs import Graph, Link, Node, Phase, Stage
+from jitscope.report.graphs import TRACED_STAGES, Graph, Link, Node, Phase, Stage
 from jitscope.report.record import GraphId, NodeId
 
 _UNLINKED = {
@@ -128,7 +128,7 @@ class Snapshot:
             if holder and node.op == "call_function" and node not in self._origins:
                 self._origins[node] = derive("neighbour", [holder], "the node that runs its graph")
         origins = {node: self._named(node, self._origins.get(node, Origin())) for node in ids}
-        if self._stage == "aot":
+        if self._stage in ("aot", "decomposed"):
             _name_decompositions(origins)
             _point_gradients_at_forward(origins, ids)
             if self._phase == "backward":
@@ -138,8 +138,15 @@ class Snapshot:
     def _named(self, node: Any, origin: Origin) -> Origin:
         if self._stage == "dynamo":
             origin = replace(origin, links=())
+        elif self._stage == "export":
+            # A link to no node still says that the source was derived.
+            derived = (link for link in origin.links if link.kind in ("stack_trace", "neighbour"))
+            origin = replace(origin, links=tuple(Link(each.kind, (), each.via) for each in derived))
         elif origin.earlier:
             return origin
+        if self._stage == "export":
+            module, module_class = exported_module(node)
+            return replace(origin, module=module, module_class=module_class)
         module, module_class = self._modules.of_node(node)
         source = input_source(node)
         label = self._modules.shorten(source) or dotted(source)
@@ -173,7 +180,7 @@ class Snapshot:
         return captured
 
     def _from_node(self, node: Any) -> tuple[Any, ...]:
-        chain = self._lineage.chains.of(node) if self._stage != "dynamo" else None
+        chain = self._lineage.chains.of(node) if self._stage not in TRACED_STAGES else None
         return self._compilation.node_sources.intern(chain) if chain else ()
 
 

@@ -68,6 +68,8 @@ class StageProbe(Probe):
         with hooks.due_when(milestones.PARTITIONED):
             hooks.around(graph_compile, "aot_stage2_autograd", self._aot_training)
             hooks.around(graph_compile, "_aot_stage2a_partition", self._partition)
+        with hooks.due_when(milestones.AHEAD_OF_TIME_LOWERED):
+            hooks.around(compile_fx, "compile_fx_forward", self._ahead_of_time)
         with hooks.due_when(milestones.INDUCTOR_RAN):
             hooks.around(compile_fx, "_compile_fx_inner", self._inductor)
         with hooks.due_when(milestones.CODE_GENERATED):
@@ -82,6 +84,8 @@ class StageProbe(Probe):
     def _backend(self, output: Any, module: Any, *_: Any, **__: Any) -> Observation:
         from torch._dynamo.exc import RestartAnalysis
 
+        if self.recorder.position.exporting:
+            return
         compilation = self._lineage.new_compilation(self.recorder.position.frame)
         with self._lineage.compiling(compilation), self._at(None, "forward", module):
             self._capture_dynamo(compilation, module)
@@ -116,6 +120,8 @@ class StageProbe(Probe):
         if self._progress.stage:
             return
         with self._compiling(module) as compilation, self._at("pre_grad", "forward", module):
+            if compilation.named_inputs:
+                self._lineage.link_inputs(module, compilation.named_inputs, ())
             before = compilation.dynamo.id if compilation.dynamo else None
             with self._passes.watching(module, "pre_grad", before):
                 module = yield
@@ -134,11 +140,19 @@ class StageProbe(Probe):
     def _aot_training(self, state: Any, captured: Any, *_: Any, **__: Any) -> Observation:
         return self._aot(captured.graph_module, "joint")
 
-    def _aot(self, module: Any, phase: Phase) -> Observation:
+    def _ahead_of_time(self, module: Any, *_: Any, **__: Any) -> Observation:
+        """AOTInductor traces with AOTAutograd, but calls Inductor by itself."""
+        compilation = self._lineage.thread.compilation
+        if compilation and compilation.named_inputs is not None:
+            self._lineage.link_inputs(module, compilation.named_inputs, compilation.inputs)
+            yield from self._aot(module, "forward", links_inputs=False)
+
+    def _aot(self, module: Any, phase: Phase, *, links_inputs: bool = True) -> Observation:
         if self._progress.stage:
             return
         with self._compiling(module) as compilation, self._at("aot", phase, module):
-            self._link_inputs(module, compilation.inputs)
+            if links_inputs:
+                self._link_inputs(module, compilation.inputs)
             graph = self._progress.graph = self._capture(module, "aot", phase)
             with self._passes.watching(module, "joint", graph.id):
                 yield
@@ -174,7 +188,11 @@ class StageProbe(Probe):
     def _inductor(self, module: Any, *_: Any, **options: Any) -> Observation:
         if self._progress.stage in ("pre_grad", "post_grad"):
             return
-        if options.get("is_inference") and self.recorder.position.frame is not None:
+        current = self._lineage.thread.compilation
+        if current and current.named_inputs is not None:
+            if not torch._inductor.config.freezing:
+                self.recorder.witness(milestones.AHEAD_OF_TIME_LOWERED)
+        elif options.get("is_inference") and self.recorder.position.frame is not None:
             self.recorder.witness(_INFERENCE_COMPILED)
         is_backward = options.get("is_backward")
         phase: Phase = "backward" if is_backward else "forward"

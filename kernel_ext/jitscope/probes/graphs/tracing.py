@@ -66,7 +66,7 @@ class TracingProbe(Probe):
         traced, retraced = (_operations(seen.report, stage) for stage in ("dynamo", "aot"))
         if traced and not any(node.stacks for node in traced):
             yield "No node of Dynamo's graphs has a source line."
-        if traced and retraced and not any(map(_has_recorded_link, retraced)):
+        if traced and retraced and not any(map(has_recorded_link, retraced)):
             yield "No node of AOTAutograd's graphs was seen coming from one of Dynamo's."
         graphs = milestones.graphs_at(seen.report, "aot")
         links = (link for g in graphs if g.phase == "joint" for n in g.nodes for link in n.links)
@@ -76,7 +76,7 @@ class TracingProbe(Probe):
             yield "No node of a backward is linked to the operation whose gradient it computes."
 
     def _traced_by_dynamo(self, node: Any, tracer: Any, *_: Any, **__: Any) -> None:
-        if node.op != "output":
+        if node.op != "output" and not self.recorder.position.exporting:
             sources, translator = self.recorder.sources, tracer.output_graph.current_tx
             self._witness_calls(translator)
             stack = sources.stack(traced_stack(sources, translator))
@@ -123,7 +123,11 @@ class TracingProbe(Probe):
 
     def _retraced(self, node: Any, *_: Any, **__: Any) -> None:
         compilation = self._lineage.thread.compilation
-        if node.op in ("placeholder", "output") or not compilation:
+        if (
+            node.op in ("placeholder", "output")
+            or not compilation
+            or self.recorder.position.exporting
+        ):
             return
         own, gradient = self._own_origin(node), self._gradient_origin(node)
         if own and not gradient:
@@ -177,7 +181,7 @@ def _operations(report: ReportData, stage: Stage) -> list[Node]:
     return [node for node in nodes if node.op.startswith("call_")]
 
 
-def _has_recorded_link(node: Node) -> bool:
+def has_recorded_link(node: Node) -> bool:
     return any(link.kind not in ("stack_trace", "neighbour") for link in node.links)
 
 
@@ -185,11 +189,21 @@ def _node_called_directly() -> Any:
     """The running node of a subgraph that is called as Python, as `cond`'s backward does it."""
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_code.co_name not in ("run_node", "aot_stage1_graph_capture"):
-        code = frame.f_code
-        if code.co_name == "forward" and code.co_filename.startswith("<eval_with_key>"):
-            module = frame.f_locals.get("self")
-            if isinstance(module, torch.fx.GraphModule):
-                place = (module._lineno_map or {}).get(frame.f_lineno - code.co_firstlineno)
-                return None if place is None else list(module.graph.nodes)[place]
+        if _is_generated(frame):
+            return node_running_in(frame)
         frame = frame.f_back
     return None
+
+
+def node_running_in(frame: FrameType) -> Any:
+    """If `frame` is the generated `forward` of a graph."""
+    module = frame.f_locals.get("self") if _is_generated(frame) else None
+    if not isinstance(module, torch.fx.GraphModule):
+        return None
+    place = (module._lineno_map or {}).get(frame.f_lineno - frame.f_code.co_firstlineno)
+    return None if place is None else list(module.graph.nodes)[place]
+
+
+def _is_generated(frame: FrameType) -> bool:
+    code = frame.f_code
+    return code.co_name == "forward" and code.co_filename.startswith("<eval_with_key>")

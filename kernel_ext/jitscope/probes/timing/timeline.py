@@ -46,6 +46,8 @@ _EVENTS: dict[str, tuple[str, Activity]] = {
     "Scheduler.codegen": ("generating kernels", "codegen"),
     "PythonWrapperCodegen.generate": ("generating the wrapper", "codegen"),
     "GraphLowering.codegen": ("scheduling and code generation", "codegen"),
+    "CppWrapperCpu.generate": ("generating the C++ wrapper", "codegen"),
+    "AotCodeCompiler.compile": ("building the library", "build"),
     "PyCodeCache.load_by_key_path": ("building and loading kernels", "build"),
 }
 _WRAPPERS = (
@@ -59,6 +61,7 @@ _WRAPPERS = (
     "backward",
     "bytecode_hooks",
     "compile_file",
+    "compile_fx_aot",
 )
 """Events that only repeat the one around them."""
 
@@ -112,6 +115,8 @@ class TimelineProbe(Probe):
                 yield f"Torch timed no `{event}`."
 
     def _started(self, _logger: Any, event_name: str, *_: Any, **__: Any) -> None:
+        if self.recorder.position.exporting:
+            return  # These would pass for the events of a frame.
         outer = self._open.marks[-1] if self._open.marks else None
         name, activity = _EVENTS.get(event_name, (event_name, outer.activity if outer else "other"))
         if event_name.startswith("pass."):
@@ -126,7 +131,7 @@ class TimelineProbe(Probe):
             listener(mark, True)
 
     def _ended(self, _logger: Any, event_name: str, *_: Any, **__: Any) -> None:
-        marks = self._open.marks
+        marks = [] if self.recorder.position.exporting else self._open.marks
         # As in torch, an event that was left open ends with the one around it.
         while any(mark.event == event_name for mark in marks):
             mark = marks.pop()

@@ -1,0 +1,153 @@
+"""Why a size that was to be dynamic became a constant, and what would keep it dynamic."""
+
+import ast
+import re
+
+from msgspec.structs import replace
+
+from jitscope.analysis import symbols
+from jitscope.analysis.edits import SourceLine
+from jitscope.analysis.fixes import Advice, advise
+from jitscope.analysis.links import stack_home
+from jitscope.analysis.wording import code, place
+from jitscope.report.data import ReportData
+from jitscope.report.exports import Dimension, Export
+from jitscope.report.findings import Fix
+from jitscope.report.graphs import TRACED_STAGES, Node
+from jitscope.report.shapes import SizeSymbol
+from jitscope.report.source import Location
+
+MAX_EXPRESSION = 60
+
+_LOOP = re.compile(r"\bfor\b.+\bin\b")
+_ONE_PIECE_EACH = re.compile(r"\b(range|list|tuple|enumerate|zip|unbind|split|tolist)\(")
+_RESHAPES = ("view", "reshape")
+_LOOPED = (
+    ", because Python needs the exact number of items",
+    advise("", "Write it as one tensor operation over that whole dimension."),
+)
+
+Why = tuple[str, Advice]
+"""The rest of a sentence that has named the size, and the advice."""
+
+
+def is_constant(dimension: Dimension) -> bool:
+    return dimension.size.isdecimal()
+
+
+def why_constant(
+    dimension: Dimension, symbol: SizeSymbol | None, report: ReportData, export: Export
+) -> Why:
+    value = dimension.size
+    if dimension.example in ("0", "1"):
+        text = f"its example has size {value}, and torch takes sizes 0 and 1 for constants."
+        return text, advise("", "Export with an example of size 2 or more in that dimension.")
+    if symbol is None or symbol.replaced_at is None:
+        return f"tracing made it the constant {value}, at no line of the model.", Advice()
+    at = stack_home(report, symbol.replaced_at)
+    line = SourceLine(at)
+    text = f"{quoted(at, report)} makes it the constant {value}"
+    reason, advice = _by_python(line, value) or _by_operator(
+        line, dimension, symbol, report, export
+    )
+    return f"{text}{reason}.", advice
+
+
+def quoted(at: Location, report: ReportData) -> str:
+    """The expression and its line, or the line alone if that is all that is known."""
+    expression = SourceLine(at).expression_text
+    where = place(at, report)
+    return f"{code(expression)} on {where}" if 0 < len(expression) <= MAX_EXPRESSION else where
+
+
+def untriable(fix: Fix) -> Fix:
+    """A trial runs compiled calls again, and an export is none."""
+    return replace(fix, triable=False)
+
+
+def _by_python(line: SourceLine, value: str) -> Why | None:
+    match line.expression:
+        case ast.Call(ast.Name("len"), [tensor]) as call:
+            is_atom = isinstance(tensor, ast.Name | ast.Attribute | ast.Subscript | ast.Call)
+            size = (
+                f"{line.source(tensor)}.shape[0]"
+                if is_atom
+                else f"({line.source(tensor)}).shape[0]"
+            )
+            fix = line.replacing(f"Write {code(size)}, which stays symbolic.", call, size)
+            return ", because `len` has to return a Python `int`", advise("", untriable(fix))
+        case ast.Call(ast.Name("int" | "float" as kind), [number]) as call:
+            cast = f"torch.sym_{kind}({line.source(number)})"
+            fix = line.replacing(f"Write {code(cast)}, which stays symbolic.", call, cast)
+            return f", because it has to return a Python `{kind}`", advise("", untriable(fix))
+        case ast.Compare(ops=[ast.Eq() | ast.NotEq() | ast.In() | ast.NotIn()]):
+            return _compared(value)
+    statement = line.statement
+    if isinstance(statement, ast.If | ast.Assert | ast.While) and line.expression is None:
+        return _compared(value)
+    written = line.expression_text or line.at.text
+    if _ONE_PIECE_EACH.search(written) or (line.expression is None and _LOOP.search(line.at.text)):
+        return _LOOPED
+    return _LOOPED if _LOOP.search(written) else None
+
+
+def _compared(value: str) -> Why:
+    fix = "Remove that test, or leave the dimension out of `dynamic_shapes`."
+    return f": it asks whether the size is {value}, and only that answer is traced", advise("", fix)
+
+
+def _by_operator(
+    line: SourceLine, dimension: Dimension, symbol: SizeSymbol, report: ReportData, export: Export
+) -> Why:
+    for partner, axis in symbols.static_partners(symbol, report):
+        return _of_partner(partner, axis, dimension, export)
+    if literal := _literal_size(line, dimension.size, symbol, report):
+        return ", because it spells that size out", advise("", literal)
+    fix = (
+        "Take every size there from a tensor's `shape`, or leave the dimension out of "
+        "`dynamic_shapes`."
+    )
+    return "", advise("", fix)
+
+
+def _of_partner(partner: Node, axis: int, dimension: Dimension, export: Export) -> Why:
+    name = partner.label
+    size = code(f"{name}.size({axis})")
+    if name not in export.inputs:
+        fix = (
+            f"Leave the dimension out of `dynamic_shapes`, or slice {code(name)} to the size of "
+            "the input."
+        )
+        return f": it has to match {size}, which the model holds", advise("", fix)
+    dim = code(dimension.name or f"Dim.{dimension.kind.upper()}")
+    fix = f"Give dimension {axis} of {code(name)} the same in `dynamic_shapes`: {dim}."
+    return f": it has to match {size}, which is static", advise("", fix)
+
+
+def _literal_size(
+    line: SourceLine, value: str, symbol: SizeSymbol, report: ReportData
+) -> Fix | None:
+    """As the 6 in `x.view(6, -1)`."""
+    call = line.expression
+    if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Attribute):
+        return None
+    given = [n for arg in call.args for n in getattr(arg, "elts", [arg])]
+    texts = [line.source(each) for each in given]
+    if call.func.attr not in _RESHAPES or texts.count(value) != 1:
+        return None
+    axis, receiver = texts.index(value), call.func.value
+    if "-1" not in texts:
+        size = "-1"
+    elif isinstance(receiver, ast.Name) and _operand_has(symbol, axis, report):
+        size = f"{receiver.id}.shape[{axis}]"
+    else:
+        return Fix(f"Take that size from a tensor's `shape`, in place of the {value}.")
+    text = f"Write {code(size)} in place of the {value}."
+    return untriable(line.replacing(text, given[axis], size))
+
+
+def _operand_has(symbol: SizeSymbol, axis: int, report: ReportData) -> bool:
+    graphs = (g for g in report.graphs if g.frame == symbol.frame and g.stage in TRACED_STAGES)
+    nodes = (node for graph in graphs for node in graph.nodes if symbol.replaced_at in node.stacks)
+    shapes = (v.shape or () for n in nodes for i in n.inputs[:1] for v in report.node(i).values)
+    return any(shape[axis : axis + 1] == (symbol.becomes,) for shape in shapes)

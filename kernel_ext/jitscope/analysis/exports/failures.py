@@ -1,0 +1,124 @@
+"""Why an export failed, at the user's line."""
+
+import ast
+import re
+
+from jitscope.analysis import symbols
+from jitscope.analysis.edits import SourceLine
+from jitscope.analysis.exports.constants import quoted
+from jitscope.analysis.fixes import Advice, advise
+from jitscope.analysis.links import files_of_kind, users_innermost
+from jitscope.analysis.wording import code, first_line, function_name, listed, sentence
+from jitscope.report.data import ReportData
+from jitscope.report.exports import Export
+from jitscope.report.findings import Finding
+from jitscope.report.frames import Frame
+from jitscope.report.shapes import SizeSymbol
+from jitscope.report.source import Location
+
+MAX_QUOTED = 300
+
+_NO_FAKE = re.compile(
+    r"no fake impl registered for <CustomOpDef\((.+?)\)>|^(\w+::[\w.]+): attempted to run this"
+)
+_EAGER_ERROR = re.compile(r": got (\w+\(.*)", re.DOTALL)
+_CHECK = re.compile(r"torch\._check\(.+\)$", re.MULTILINE)
+_READS_VALUES = re.compile(r"\.numpy\(\) is not supported|Cannot access data pointer")
+_IS_BRANCH = re.compile(r"Data-dependent (branching|jump)", re.IGNORECASE)
+_BRANCHES = advise(
+    "",
+    "Put the two branches into `torch.cond(condition, if_true, if_false, operands)`.",
+    "Compute both, and choose with `torch.where`.",
+)
+
+Told = tuple[str, Advice]
+
+
+def failure(export: Export, frame: Frame, report: ReportData) -> Finding:
+    step = export.steps[-1] if export.steps else "export"
+    name = function_name(frame)
+    known = next((each for each in report.failures if each.frame == frame.id), None)
+    stack = report.stack(known.stacks[0]) if known and known.stacks else frame.stack
+    outside = [at for at in stack if at.file not in files_of_kind(report, "torch")]
+    culprit = outside[-1] if outside else None
+    if frame.error in ("KeyboardInterrupt", "SystemExit"):
+        text, advice = f"The export of {name} was interrupted.", Advice()
+    elif step == "export":
+        cause, advice = _of_trace(export, frame, culprit, report)
+        text = f"Exporting {name} failed. {cause}"
+    else:
+        tool = "AOTInductor" if step == "aot_inductor" else "`run_decompositions`"
+        on = f" on {code(known.operator)}" if known and known.operator else ""
+        cause = f"{known.error}: {known.reason}" if known else _torchs_words(frame)
+        text = f"{name} was exported, but {tool} failed{on}. {cause}"
+        advice = advise("The stages before the failure are shown.")
+    at = users_innermost(stack, report) or frame.caller or frame.location
+    return advice.finding("failed", "error", text, at, frame.id)
+
+
+def _of_trace(export: Export, frame: Frame, at: Location | None, report: ReportData) -> Told:
+    where = sentence(quoted(at, report)) if at else "The model"
+    if question := symbols.undecided_by((frame.id,), frame.reason, report):
+        return _of_question(frame, at, where, *question, report)
+    if _IS_BRANCH.search(frame.reason):
+        return f"{where} branches on a tensor's value, which tracing does not know.", _BRANCHES
+    if missing := _NO_FAKE.search(frame.reason):
+        text = (
+            f"The custom op {code(missing[1] or missing[2])} has no fake implementation, so "
+            "tracing cannot work out the shape of its output."
+        )
+        return text, advise("", "Give it one with `register_fake`.")
+    if _READS_VALUES.search(frame.reason):
+        text = f"{where} reads a tensor's memory, and export traces with tensors that have none."
+        custom = "Move it into a `torch.library.custom_op` that has a `register_fake`."
+        return text, advise("", "Compute that with torch's operators.", custom)
+    if frame.error == "Unsupported" and not _is_users_error(frame):
+        text = f"{where} is more than Dynamo can trace: {_torchs_words(frame, with_type=False)}"
+        if not export.strict:
+            note = "The functions of a higher-order operator, such as `torch.cond`, go through it."
+            return text, advise(note, "Remove it from that function.")
+        return text, advise("", "Export with `strict=False`, which runs the Python as it is.")
+    words = _torchs_words(frame)
+    named = [
+        s for s in report.symbols if s.frame == frame.id and re.search(rf"\b{s.name}\b", words)
+    ]
+    meanings = listed(symbols.described(each, report) for each in named)
+    return f"{where if at else 'Torch'} raised {words}", advise(meanings and f"{meanings}.")
+
+
+def _of_question(
+    frame: Frame,
+    at: Location | None,
+    where: str,
+    asked: str,
+    involved: list[SizeSymbol],
+    report: ReportData,
+) -> Told:
+    meanings = f"{listed(symbols.described(each, report) for each in involved)}."
+    if "extract specialized integer" in frame.reason or re.fullmatch(r"\w+", asked):
+        text = (
+            f"{where} needs the value of {code(asked)} as a Python number, which depends on data."
+        )
+        fix = "Keep it in tensor operations, such as a slice or a mask, and do not loop over it."
+        return text, advise(meanings, fix)
+    if any(each.upper == "1" for each in involved):  # A truth value that was read from a tensor.
+        return f"{where} branches on a tensor's value, which tracing does not know.", _BRANCHES
+    text = f"{where} needs to know whether {code(asked)}, which depends on data."
+    checks = [code(each) for each in _CHECK.findall(frame.reason)][:2]
+    if at and isinstance(SourceLine(at).expression, ast.Compare):
+        checks = [code(f"torch._check({SourceLine(at).expression_text})"), "its opposite"]
+    stated = " or ".join(checks) or "`torch._check`"
+    check = f"If the answer is always the same, state it before that line with {stated}."
+    is_branch = at and re.search(r"\b(if|elif|while)\b", SourceLine(at).code)
+    return text, advise(meanings, check, _BRANCHES.fixes[0] if is_branch else None)
+
+
+def _is_users_error(frame: Frame) -> bool:
+    return frame.reason.startswith("Observed exception") or bool(_EAGER_ERROR.search(frame.reason))
+
+
+def _torchs_words(frame: Frame, *, with_type: bool = True) -> str:
+    inner = _EAGER_ERROR.search(frame.reason.partition("\n\nfrom user code")[0])
+    words = first_line(inner[1] if inner else frame.reason)[:MAX_QUOTED].strip()
+    words += "" if words.endswith((".", "!")) else "."
+    return f"{frame.error}: {words}" if with_type and not inner else words

@@ -1,0 +1,1 @@
+"""Observers of `torch.export`, and of what is done with its programs."""
