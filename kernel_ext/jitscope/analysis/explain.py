@@ -17,6 +17,7 @@ from jitscope.analysis import (
 from jitscope.analysis.breaks import findings as break_findings
 from jitscope.analysis.caches import findings as cache_findings
 from jitscope.analysis.collectives import find_collectives
+from jitscope.analysis.exports.findings import export_findings
 from jitscope.analysis.failures import failures
 from jitscope.analysis.fallbacks import fallbacks
 from jitscope.analysis.guard_meanings import meaning
@@ -79,6 +80,7 @@ def _findings(
     recompiles = list(recompile_findings.recompiles(report))
     found = [
         *failures(report),
+        *export_findings(report),
         *(each for each in recompiles if each.kind == "limit"),
         *breaks,
         *(each for each in recompiles if each.kind != "limit"),
