@@ -8,6 +8,7 @@ from jitscope.analysis import (
     dynamo_findings,
     gpu_findings,
     graph_findings,
+    logs,
     nothing_compiled,
     numbers,
     recompile_advice,
@@ -59,7 +60,8 @@ def explain_compiled(report: ReportData) -> ReportData:
     """The explanations about graphs and kernels that a saved report has to carry."""
     report = replace(report, collectives=find_collectives(report))
     schedules = tuple(map(with_explanations, report.schedules))
-    return replace(report, schedules=schedules, vanished=find_vanished(report))
+    vanished = () if report.logs else find_vanished(report)  # A log's links are too loose for that.
+    return replace(report, schedules=schedules, vanished=vanished)
 
 
 def _explain_frame(frame: Frame, report: ReportData) -> Frame:
@@ -87,9 +89,12 @@ def _findings(
         *nothing_compiled.bypasses(report),
         *nothing_compiled.idle_functions(report),
         *dynamo_findings.disabled_calls(report),
-        *dynamo_findings.new_frames(report),
+        # A log names no method's class, so two functions may look like one.
+        *(() if report.logs else dynamo_findings.new_frames(report)),
     ]
-    if not found and finished and not (report.graphs or report.kernels):
+    if report.logs:
+        found += () if found else logs.uneventful(report)
+    elif not found and finished and not (report.graphs or report.kernels):
         found += nothing_compiled.why_empty(report, error)
     elif not found and finished and report.frames:
         found.append(graph_findings.clean_compile(report))
@@ -100,7 +105,7 @@ def _findings(
     found[:0] = (*time_findings.measured(report), *numbers.findings(report))  # They were asked for.
     found[:0] = cache_findings.asked_for(report)
     found += scalar_loops(report)
-    found += report.findings
+    found += (*report.findings, *logs.findings(report))
     found += (*gpu_findings.direct_launches(report), *gpu_findings.absent_targets(report))
     found += (Finding("gap", "warning", f"Could not capture {gap}") for gap in report.gaps)
     return tuple(sorted(dict.fromkeys(found), key=lambda each: _SEVERITIES.index(each.severity)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from jitscope.analysis.graph_findings import clean_compile
 from jitscope.analysis.wording import code, counted, listed, sentence, short_path
 from jitscope.report.data import ReportData
 from jitscope.report.findings import Finding
@@ -15,10 +16,6 @@ _LOST: dict[Damage, str] = {
 _PROVENANCE = (
     "Run the job with `INDUCTOR_PROVENANCE=1` too, and torch logs which nodes each kernel computes."
 )
-
-
-def has_lost_records(report: ReportData) -> bool:
-    return any(loss.kind in _LOST for log in report.logs for loss in log.losses)
 
 
 def findings(report: ReportData) -> Iterator[Finding]:
@@ -41,11 +38,17 @@ def findings(report: ReportData) -> Iterator[Finding]:
         yield Finding("log", "info", text, _PROVENANCE)
 
 
-def why_empty(report: ReportData) -> Finding:
-    if report.frames:
-        return Finding("empty", "info", "No compile in this log made a graph.")
-    advice = "Each process writes a log of its own. The one that compiled may be another."
-    return Finding("empty", "info", "This log holds no compile.", advice)
+def uneventful(report: ReportData) -> Iterator[Finding]:
+    """For a log with no break, recompile or failure. A lost record may have been one."""
+    if not report.frames:
+        advice = "Each process writes a log of its own. The one that compiled may be another."
+        yield Finding("empty", "info", "This log holds no compile.", advice)
+    elif not report.graphs:
+        yield Finding("empty", "info", "This log holds no graph.")
+    elif any(graph.stage == "dynamo" for graph in report.graphs) and not any(
+        loss.kind in _LOST for log in report.logs for loss in log.losses
+    ):
+        yield clean_compile(report)
 
 
 def _losses(log: Log) -> Iterator[Finding]:

@@ -126,6 +126,7 @@ def _is_inside_a_library(frame: Frame, report: ReportData) -> bool:
         entry.location == frame.location and (frame.label.startswith("0/") or not frame.stands_for)
         for entry in report.entry_points
     )
+    is_entry |= bool(report.logs) and frame.label.startswith("0/")  # It names no entry point.
     libraries = files_of_kind(report, "library")
     is_librarys = frame.location is not None and frame.location.file in libraries
     return is_librarys and bool(report.breaks) and not is_entry

@@ -21,10 +21,11 @@ def count_recompiles(report: ReportData) -> int:
 
 
 def recompiles(report: ReportData) -> Iterator[Finding]:
-    timelines: dict[str, list[Frame]] = defaultdict(list)
+    timelines: dict[object, list[Frame]] = defaultdict(list)
     for frame in report.frames:
         if frame.recompile_reasons and frame.outcome in ("compiled", "limit"):
-            timelines[frame.label.partition("/")[0]].append(frame)
+            # In a log, the numbers start again after `torch._dynamo.reset()`.
+            timelines[frame.label.rpartition("/")[0], frame.function].append(frame)
     # One changed input recompiles every frame that it reaches, which is one thing to tell.
     alike: dict[object, list[list[Frame]]] = defaultdict(list)
     for frames in timelines.values():

@@ -76,7 +76,9 @@ def _against(most: Group, group: Group, is_compared: bool) -> RankGroup:
     report = group.report
     if is_compared:
         names = f"rank {most.shown}", f"rank {group.shown}"
-        report = replace(report, diff=with_comparison(report, compare(most.report, report, names)).diff)
+        report = replace(
+            report, diff=with_comparison(report, compare(most.report, report, names)).diff
+        )
     return RankGroup(
         tuple(group.ranks), group.shown, report, divergence(most, group), parting(most, group)
     )

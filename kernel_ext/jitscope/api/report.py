@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from jitscope.analysis import fusion, links, vanished
-from jitscope.api import display, ranks, repros, trial_store
+from jitscope.api import display, loading, ranks, repros, trial_store
 from jitscope.api.options import Options
 from jitscope.codegen import machine_code, recompile
 from jitscope.export.dot import to_dot
@@ -142,9 +142,13 @@ class Report(ReportData):
         return self if report is self else Report.of(shareable(report, redact=self.redacted))
 
 
-def load(path: str | os.PathLike[str]) -> Report:
-    """Open a report that was saved as JSON. This needs no torch and runs no code from the file."""
-    return Report.of(file_format.load(path))
+def load(path: str | os.PathLike[str], *, source: str | os.PathLike[str] | None = None) -> Report:
+    """Open a saved report, a `TORCH_TRACE` log, or a folder with either for each rank.
+
+    This needs no torch and runs no code from a file. A log quotes single lines, and `source` is a
+    folder in which to look for their whole files.
+    """
+    return Report.of(loading.load_data(path, source))
 
 
 def decode(text: str | bytes) -> Report:

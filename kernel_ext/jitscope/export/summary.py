@@ -86,7 +86,7 @@ def frame_row(frame: Frame, report: ReportData) -> str:
     facts = [counted(sum(node.is_operation for node in traced.nodes), "operation")]
     facts += ["with a backward graph"] if any(g.phase == "backward" for g in graphs) else []
     if not frame.exported and (
-        frame.runs or not report.partial
+        frame.runs or not (report.partial or report.logs)
     ):  # Runs are counted when a capture ends.
         facts.append(f"ran {counted(frame.runs, 'time')}")
     if frame.dynamic:

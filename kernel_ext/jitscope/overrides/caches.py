@@ -32,7 +32,9 @@ class CachesOverride(Probe):
         if "autograd" not in self._caches:
             with hooks.due_when(milestones.INDUCTOR_BACKEND_RAN):
                 for name in ("should_use_local_autograd_cache", "should_use_remote_autograd_cache"):
-                    hooks.replace(aot_autograd, name, lambda ask: self._running[-1] is not self and ask())
+                    hooks.replace(
+                        aot_autograd, name, lambda ask: self._running[-1] is not self and ask()
+                    )
         with hooks.due_when(milestones.INDUCTOR_RAN):
             hooks.around(compile_fx, "_compile_fx_inner", self._inductor)
         if self._caches:

@@ -200,7 +200,11 @@ def _kernel_at(file: str, line: int, report: ReportBuilder) -> int | None:
     found = set()
     for wrapper in report.items(Wrapper):
         for at, each in enumerate(wrapper.lines):
-            if each.kernel in calls and at < line <= len(lines) and each.text.strip() == lines[line - 1]:
+            if (
+                each.kernel in calls
+                and at < line <= len(lines)
+                and each.text.strip() == lines[line - 1]
+            ):
                 around = lines[line - 1 - at :][: len(wrapper.lines)]
                 if around == [own.text.strip() for own in wrapper.lines]:
                     found.add(each.kernel)

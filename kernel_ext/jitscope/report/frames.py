@@ -81,7 +81,7 @@ class ModuleCall(Record):
 
 
 class EagerPart(Record):
-    """A function that runs as Python from `start` to its end, or `whole`.
+    """A function that runs as Python from `start` to its end, or `whole`. A log has `last_line` 0.
 
     `inside` names the call that kept Dynamo from compiling it on its own, such as `checkpoint`.
     """

@@ -4,10 +4,15 @@ import base64
 import gzip
 from typing import Literal
 
+from msgspec.structs import replace
+
 from jitscope.report.record import FrameId, Record
 
 Damage = Literal["truncated", "checksum", "unreadable", "foreign", "unknown"]
 """`foreign` counts lines of other output. A record of an `unknown` kind is still an artifact."""
+
+_WITHHELD = "Left out of a redacted report."
+_WITHHELD_GZIP = base64.b64encode(gzip.compress(_WITHHELD.encode(), mtime=0)).decode()
 
 
 class Artifact(Record):
@@ -28,6 +33,10 @@ class Artifact(Record):
         if not self.gzip:
             return self.plain
         return gzip.decompress(base64.b64decode(self.gzip)).decode(errors="replace")
+
+    def withheld(self) -> "Artifact":
+        """A record may hold anything, so a redacted report has none of its text."""
+        return replace(self, plain=self.plain and _WITHHELD, gzip=self.gzip and _WITHHELD_GZIP)
 
 
 class Loss(Record):

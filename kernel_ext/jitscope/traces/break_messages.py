@@ -4,8 +4,8 @@ import re
 import textwrap
 from dataclasses import dataclass
 
-from jitscope.traces.names import without_addresses
 from jitscope.report.privacy import without_home
+from jitscope.traces.names import without_addresses
 
 _CHAINED = re.compile(r"\n\n\*\*\* While handling this graph break.*\*\*\*\n\n")
 _SECTION = re.compile(

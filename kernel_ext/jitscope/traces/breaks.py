@@ -118,7 +118,7 @@ def _eager_parts(met: MetBreak, frame: Frame) -> list[EagerPart]:
 def _pointing_at_a_call(
     at: Location, message: BreakMessage, has_marks: bool, is_call: bool
 ) -> Location:
-    """Python leaves out the marks under a call that is its whole line, and older torch all marks."""
+    """Python leaves out the marks under a call that is its whole line. Older torch has none."""
     line = SourceLine(at)
     calls = [each for each in line.nodes() if isinstance(each, ast.Call)] if not at.span else []
     words = set(re.findall(r"\w+", message.context))

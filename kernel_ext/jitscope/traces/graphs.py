@@ -1,8 +1,8 @@
 """Makes a frame's graphs from their text, and derives the links between the stages.
 
 A log prints each graph apart, with one line of source for each run of nodes. A node is linked to
-an earlier one by torch's provenance mappings if the log has them, else by having the same name, line
-and value, and else by being in the same run of a line. What none of those settles has no link.
+an earlier one by torch's provenance mappings if the log has them, else by the same name, line and
+value, and else by being in the same run of a line. What none of those settles has no link.
 """
 
 import re

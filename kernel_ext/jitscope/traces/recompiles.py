@@ -153,7 +153,7 @@ def _is_same(found: RecompileReason, said: RecompileReason) -> bool:
 
 def _differences(old: Facts, new: Facts) -> list[RecompileReason]:
     differing = [(key, fact) for key, fact in old.items() if new.get(key, fact).value != fact.value]
-    # What lies inside another object, or in a tensor of another rank, differs as a matter of course.
+    # What lies inside another object, or a tensor of another rank, differs as a matter of course.
     replaced = [s for (s, aspect), _ in differing if aspect in ("identity", "type", "rank")]
     inside = tuple(subject + joint for subject in replaced for joint in ".[")
     return [

@@ -69,7 +69,7 @@ class FrameStages:
         return next((each for each in self.graphs if each.stage in TRACED_STAGES), None)
 
     def read(self, records: Sequence[LogRecord], is_backward: bool) -> None:
-        """`records` are those of one compile, with its cache events. It may be a late backward's."""
+        """`records` are those of one compile or one late backward, with its cache events."""
         for lowering in self._lowerings(records):
             post_grad = None
             for record in lowering.graphs:
@@ -136,7 +136,7 @@ class FrameStages:
         return next((each for each in recent if (each.stage, each.phase) == (stage, phase)), None)
 
     def _backward_like(self, printed: PrintedGraph) -> Graph | None:
-        """Backwards are compiled in the reverse order of their forwards, each when it first runs."""
+        """Each is compiled when it first runs, and so in the reverse order of the forwards."""
         inputs = [name for name, each in printed.statements.items() if each.op == "placeholder"]
         taken = (
             {

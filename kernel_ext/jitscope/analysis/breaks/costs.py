@@ -66,5 +66,5 @@ def _named(part: EagerPart, report: ReportData) -> str:
     name = "the cell" if part.function == "<cell>" else code(part.function)
     first, last = part.start.line, part.last_line
     lines = f"line {first}" if first >= last else f"lines {first} to {last}"
-    is_users = part.start.file in files_of_kind(report, "cell", "user")
-    return f"{'all' if part.whole else 'the rest'} of {name}" + f" ({lines})" * is_users
+    is_known = last > 0 and part.start.file in files_of_kind(report, "cell", "user")
+    return f"{'all' if part.whole else 'the rest'} of {name}" + f" ({lines})" * is_known

@@ -44,9 +44,7 @@ _LONGEST_KEY = 1000
 
 def redacted(report: ReportData) -> ReportData:
     """Redacting a report again changes only what was added to it since."""
-    report = each_changed(
-        report, lambda it: replace(it, kernels=tuple(map(_without_written_strings, it.kernels)))
-    )
+    report = each_changed(report, _without_whole_texts)
     texts = texts_of(report)
     roles = free_text_roles(texts)
     known = Vocabulary(report, texts)
@@ -54,6 +52,14 @@ def redacted(report: ReportData) -> ReportData:
     changes = {r: changes_by(functools.partial(redactor.text, r), texts[r]) for r in roles}
     changes["source"] = known.source.records
     return each_changed(rewritten(report, changes), lambda it: replace(it, redacted=True))
+
+
+def _without_whole_texts(report: ReportData) -> ReportData:
+    return replace(
+        report,
+        kernels=tuple(map(_without_written_strings, report.kernels)),
+        artifacts=tuple(each.withheld() for each in report.artifacts),
+    )
 
 
 def _without_written_strings(kernel: Kernel) -> Kernel:

@@ -48,6 +48,8 @@ _ROLES: dict[str, Role] = {
     **dict.fromkeys(("Divergence.expected", "Divergence.found"), "compared"),
     **dict.fromkeys(("Issued.inputs", "Parting.expected", "Parting.found"), "value"),
     "Collective.settings": "value",
+    # Redaction withholds an artifact whole.
+    **dict.fromkeys(("Artifact.plain", "Artifact.gzip", "Artifact.name", "Log.name"), "name"),
     "settings": "setting",
 }
 _TEXTLESS = (int, float, bool, type(None))
