@@ -58,12 +58,18 @@ def _losses(log: Log) -> Iterator[Finding]:
         if loss.kind in _LOST
     ]
     if lost:
-        text = f"{code(log.name)} has {listed(lost)}. What is in them is missing here."
+        text = f"{code(log.name)} has {listed(lost)}. This report lacks what was in them."
         yield Finding("log", "warning", text)
     for loss in log.losses:
         where = _line(loss.count, loss.line)
         if loss.kind == "foreign":
             text = f"Skipped {counted(loss.count, 'line')} of other output ({where})."
+            yield Finding("log", "info", text)
+        elif loss.kind == "trimmed":
+            text = (
+                f"Used {counted(loss.count, 'record')} whose checksum cannot match ({where}): its "
+                "blank lines have lost their spaces, as in an editor."
+            )
             yield Finding("log", "info", text)
         elif loss.kind == "unknown":
             text = f"Kept {counted(loss.count, 'record')} of an unknown kind as it is ({where})."

@@ -93,7 +93,7 @@ def summary(reason: RecompileReason, frame: Frame) -> str:
             return f"{subject} were {reason.old} and are now {reason.new}"
         case "membership":
             return f"an item of {subject} was {reason.old} and is now {reason.new}"
-        case "identity" if reason.old == reason.new:
+        case "identity" if reason.old is not None and reason.old == reason.new:
             return f"{subject} is a new object, of the same name or type as before"
         case "requires_grad":
             subject = code(f"{reason.subject}.requires_grad")

@@ -81,6 +81,8 @@ def frame_row(frame: Frame, report: ReportData) -> str:
         return f"{frame.label} {name}: its compile had not ended"
     if frame.outcome != "compiled":
         return f"{frame.label} {name}: {frame.outcome}. {first_line(frame.reason)[:120]}"
+    if traced is None and report.logs and not any(frame.id in b.frames for b in report.breaks):
+        return f"{frame.label} {name}: the log holds no graph of it"
     if traced is None:
         return f"{frame.label} {name}: no tensor operation before its graph break"
     facts = [counted(sum(node.is_operation for node in traced.nodes), "operation")]

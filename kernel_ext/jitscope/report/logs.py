@@ -8,8 +8,11 @@ from msgspec.structs import replace
 
 from jitscope.report.record import FrameId, Record
 
-Damage = Literal["truncated", "checksum", "unreadable", "foreign", "unknown"]
-"""`foreign` counts lines of other output. A record of an `unknown` kind is still an artifact."""
+Damage = Literal["truncated", "checksum", "unreadable", "trimmed", "foreign", "unknown"]
+"""The first three cost a record. A `trimmed` one lost its blank lines, and is used unchecked.
+
+`foreign` counts lines of other output. A record of an `unknown` kind is still an artifact.
+"""
 
 _WITHHELD = "Left out of a redacted report."
 _WITHHELD_GZIP = base64.b64encode(gzip.compress(_WITHHELD.encode(), mtime=0)).decode()
@@ -19,6 +22,7 @@ class Artifact(Record):
     """One record, or all of a compile's records of one kind if they have no payload. Read `text`.
 
     A short one is held as `plain`, and a long one as `gzip`, in base64. `size` counts its bytes.
+    Nothing else in the report comes from one that `is_damaged`.
     """
 
     name: str
@@ -27,6 +31,7 @@ class Artifact(Record):
     size: int = 0
     frame: FrameId | None = None
     attempt: int = 0
+    is_damaged: bool = False
 
     @property
     def text(self) -> str:

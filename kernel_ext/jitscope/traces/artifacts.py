@@ -8,6 +8,7 @@ import msgspec
 
 from jitscope.report.logs import Artifact
 from jitscope.report.record import FrameId
+from jitscope.traces.lines import Entry
 from jitscope.traces.records import LogRecord
 
 LONGEST_PLAIN = 2000
@@ -31,12 +32,13 @@ class Artifacts:
         """Records with no payload are small and many, so those of one kind go together."""
         self._packed: dict[str, tuple[str, str]] = {}
 
-    def add(self, record: LogRecord, payload: bytes, checksum: str, frame: FrameId | None) -> None:
-        if checksum:
+    def add(self, record: LogRecord, entry: Entry, frame: FrameId | None) -> None:
+        if "has_payload" in entry.envelope:
+            checksum = str(entry.line if entry.is_damaged else entry.envelope["has_payload"])
             if checksum not in self._packed:
-                self._packed[checksum] = _packed(payload)
-            texts = self._packed[checksum]
-            self._all.append(Artifact(record.kind, *texts, len(payload), frame, record.attempt))
+                self._packed[checksum] = _packed(entry.payload)
+            facts = len(entry.payload), frame, record.attempt, entry.is_damaged
+            self._all.append(Artifact(record.kind, *self._packed[checksum], *facts))
             return
         body = record.body
         if record.kind.endswith("compilation_metrics") and isinstance(body, dict):

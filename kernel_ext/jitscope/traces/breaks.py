@@ -22,7 +22,9 @@ _PREAMBLE = re.compile(
     r"(?:Encountered graph break|Failed to handle graph break).*\n\n|Unsupported: "
 )
 _MESSAGE_END = re.compile(r"\n+(?:Stack variable source attribution|User code traceback):")
-_MARKS = re.compile(r"^ +[~^]+$", re.MULTILINE)
+_IN_FUNCTIONAL = re.compile(
+    r'^  File ".*torch[/\\](?:nn[/\\])?functional\.py", .*\n.*', re.MULTILINE
+)
 _STACK_END = re.compile(r"\n(?! )")
 
 
@@ -43,9 +45,11 @@ def read_break(payload: str, places: Places) -> MetBreak:
     if start and not stack:
         stack = [places.location(start[1], int(start[2]))]
     message = parse_break(reason[preamble.end() :] if preamble else reason)
-    has_marks = bool(_MARKS.search(traceback))
-    is_call = " CALL" in reason[:80]
-    stack = [_pointing_at_a_call(at, message, has_marks, is_call) for at in stack]
+    if stack:
+        stack[-1] = _pointing_at_a_call(stack[-1], message, is_call=" CALL" in reason[:80])
+    # A function that goes into the graph whole is run on fake tensors, and may fail in its Python.
+    run = "\n".join(_IN_FUNCTIONAL.findall(text.partition("\nTraceback (most recent")[2])[-1:])
+    stack += places.of_traceback(run)
     return MetBreak(message, tuple(stack), logged_effect(reason))
 
 
@@ -115,18 +119,14 @@ def _eager_parts(met: MetBreak, frame: Frame) -> list[EagerPart]:
     ]
 
 
-def _pointing_at_a_call(
-    at: Location, message: BreakMessage, has_marks: bool, is_call: bool
-) -> Location:
-    """Python leaves out the marks under a call that is its whole line. Older torch has none."""
+def _pointing_at_a_call(at: Location, message: BreakMessage, *, is_call: bool) -> Location:
+    """Torch's marks under the line may be missing, or cover an expression around the call."""
     line = SourceLine(at)
-    calls = [each for each in line.nodes() if isinstance(each, ast.Call)] if not at.span else []
+    calls = [each for each in line.nodes() if isinstance(each, ast.Call)]
     words = set(re.findall(r"\w+", message.context))
-    if has_marks and isinstance(whole := getattr(line.statement, "value", None), ast.Call):
-        calls = [whole] if calls else []
-    elif len(calls) > 1 or not is_call:
-        calls = [each for each in calls if _name_of(each) in words]
-    if len(calls) != 1:
+    named = [each for each in calls if _name_of(each) in words]
+    calls = named or calls * is_call
+    if len(calls) != 1 or (at.span and not is_call):
         return at
     text = line.source(calls[0])
     start = at.text.index(text)
@@ -135,7 +135,10 @@ def _pointing_at_a_call(
 
 def _called_at(at: Location | None) -> str:
     call = SourceLine(at).expression if at else None
-    return _name_of(call) if isinstance(call, ast.Call) else ""
+    if isinstance(call, ast.Call):
+        return _name_of(call)
+    opened = re.search(r"(\w+)\($", at.text[-200:]) if at else None  # A call over several lines.
+    return opened[1] if opened else ""
 
 
 def _name_of(call: ast.Call) -> str:

@@ -12,11 +12,11 @@ from jitscope.report.frames import Attempt, Frame
 from jitscope.report.record import FrameId
 from jitscope.report.shapes import SizeSymbol
 from jitscope.report.source import Location
-from jitscope.traces import outcomes, recompiles, stages, symbols
+from jitscope.traces import outcomes, outside, recompiles, stages, symbols
 from jitscope.traces.breaks import Breaks, MetBreak, read_break
 from jitscope.traces.caches import add_cache_events
 from jitscope.traces.guards import GuardReader
-from jitscope.traces.names import RESUME_NAME, dotted, given_name
+from jitscope.traces.names import RESUME_NAME, dotted, given_name, in_user_terms
 from jitscope.traces.places import Places
 from jitscope.traces.records import MALFORMED, LogRecord, StackEntry
 
@@ -54,7 +54,9 @@ class Compile:
         self._symbols = symbols.FrameSymbols(self.frame.id, places, report.new_id)
         self.symbols: list[SizeSymbol] = []
         self.is_started = self.is_ended = False
-        self._is_traced = False
+        self.has_lost_a_record = self._is_traced = False
+        self.call: outside.Call | None = None
+        self._code: tuple[str, int, str] | None = None
         self._held: list[LogRecord] = []
         self._met: MetBreak | None = None
         self._entered_from: Location | None = None
@@ -71,7 +73,9 @@ class Compile:
             self._symbols.read(record, self._table, self._is_traced)
         elif kind == "describe_source":
             source = msgspec.convert(record.body["source"], str)
-            self.stages.maker.labels[re.sub(r"[\W_]+", "_", source)] = dotted(source)
+            parameter = re.sub(r"[\W_]+", "_", source)
+            self.stages.maker.labels[parameter] = dotted(source)
+            self._symbols.inputs[parameter] = in_user_terms(source)
         elif kind == "dynamo_start":
             self.is_started = True
             self._begin(msgspec.convert(record.body, _Start).stack)
@@ -90,10 +94,18 @@ class Compile:
         elif kind in ("compilation_metrics", "bwd_compilation_metrics"):
             self._measured(msgspec.convert(record.body, outcomes.Metrics), record)
 
+    def called_by(self, call: outside.Call) -> None:
+        self.call = call
+        at = next(iter(self._shared.places.of_entries([call.site], self._table)), None)
+        self.frame = replace(
+            self.frame, function=call.function, location=at, caller=at, exported=call.is_export
+        )
+
     def flush(self, is_backward: bool = False) -> None:
         held, self._held = self._held, []
         self.stages.read(held, is_backward)
-        cached = [each for each in held if each.kind not in stages.KINDS]
+        # AOTInductor uses none of the caches.
+        cached = [e for e in held if e.kind not in stages.KINDS and not self.stages.export_steps]
         try:
             add_cache_events(cached, self.frame.id, self._shared.report)
         except MALFORMED:
@@ -102,12 +114,15 @@ class Compile:
     def end(self, metrics: outcomes.Metrics | None, attempts: int = 0) -> None:
         """Without `metrics`, the log does not say how it ended."""
         shared, self.is_ended = self._shared, True
+        if metrics and metrics.co_name:  # An older log's stack stops short of the frame.
+            self._code = metrics.co_filename or "", metrics.co_firstlineno or 0, metrics.co_name
+        if self._code:
+            self._name(*self._code)
+        self._held = [each for each in self._held if each.attempt >= attempts]
         self.flush()
         traced = self.stages.traced
         self.symbols = self._symbols.finished(traced)
         self.frame = replace(self.frame, dynamic=symbols.dynamic_values(self.symbols))
-        if metrics and not self.frame.function and metrics.co_name:
-            self._name(metrics.co_filename or "", metrics.co_firstlineno or 0, metrics.co_name)
         if self._failures:
             self._explain_recompile()
         met = self._met
@@ -115,7 +130,11 @@ class Compile:
             met = met or (None if metrics.error else outcomes.unlogged_break(metrics))
             context = self._traceback, shared.places, shared.report.torch_version
             self.frame, met = outcomes.ended(self.frame, metrics, met, *context)
-        if metrics and self.frame.outcome == "compiled" and not (self.stages.graphs or met):
+        if (
+            metrics
+            and self.frame.outcome == "compiled"
+            and not (self.stages.graphs or met or self.has_lost_a_record or self.call)
+        ):
             reason = "The log holds no graph for it."
             self.frame = replace(
                 self.frame, outcome="skipped", skip_cause="no_operations", reason=reason
@@ -146,10 +165,7 @@ class Compile:
             return
         places, table = self._shared.places, self._table
         *callers, own = stack
-        paths = [
-            each.filename if isinstance(each.filename, str) else table.get(each.filename, "")
-            for each in stack
-        ]
+        paths = [each.path(table) for each in stack]
         entry = next((n for n, path in enumerate(paths) if _ENTRY_POINT.search(path)), len(callers))
         self._entered_from = next(iter(places.of_entries(callers[:entry][-1:], table)), None)
         if RESUME_NAME.fullmatch(own.name):  # The pieces before it have handed over to it.
@@ -159,7 +175,7 @@ class Compile:
         nearest = next(own_lines, None)
         caller = [] if nearest is None else places.of_entries([callers[nearest]], table)
         self.frame = replace(self.frame, caller=next(iter(caller), None))
-        self._name(paths[-1], own.line or 0, own.name)
+        self._code = paths[-1], own.line or 0, own.name
 
     def _name(self, path: str, line: int, name: str) -> None:
         shared, function = self._shared, given_name(name)

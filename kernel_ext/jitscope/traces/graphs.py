@@ -29,6 +29,8 @@ MOST_IN_A_RUN = 24
 
 NO_LINE = "The log gives no line of source for it."
 _FROM_CACHE = "It came from the cache, with the lines of whichever program stored it."
+_WRITE_BACK = "aten.copy_.default"
+"""Of a mutated input. It has no line, but the value that it writes does."""
 _VIEW = re.compile(
     r"aten\.(view|_unsafe_view|reshape|permute|t|transpose|expand|squeeze|unsqueeze|slice|select"
     r"|alias|detach|as_strided|split|split_with_sizes|unbind|diagonal|unfold)\."
@@ -81,6 +83,9 @@ class FrameGraphs:
             inputs = {nodes[name].id: nodes[name] for name in statement.names() if name in nodes}
             held = [subgraphs[statement.target].id] if statement.target in subgraphs else []
             held += (each for n in inputs.values() if n.op == "get_attr" for each in n.subgraphs)
+            if not (stacks[place] or sources) and statement.target == _WRITE_BACK and inputs:
+                sources = [*inputs.values()][-1:]
+                links = (Link("neighbour", (sources[0].id,)),)
             own = stacks[place] or (sources[0].stacks if sources else ())
             why = _FROM_CACHE if statement.place else NO_LINE
             nodes[statement.name] = Node(

@@ -40,6 +40,7 @@ class Entry:
     line: int
     envelope: dict[str, Any]
     payload: bytes = b""
+    is_damaged: bool = False
 
 
 @dataclass
@@ -47,6 +48,8 @@ class _Incomplete:
     entry: Entry
     parts: list[bytes]
     is_crlf: bool
+    is_trimmed: bool = False
+    """Whether an editor may have emptied its lines of spaces, after which no checksum can match."""
 
 
 @dataclass
@@ -69,19 +72,18 @@ class EntryReader:
         """By what a launcher puts before each line of that process, without the time."""
         self._prefix_tabs = 0
         self._last_loss = 0
-        self._is_cut = False
+        self._is_cut = self._ends_line = False
         self._has_torch_logs = False
 
     def __iter__(self) -> Iterator[Entry]:
-        last = b""
         for piece in self._pieces():
             yield from self._read(piece)
             self._line += piece.count(b"\n") + 1
-            last = piece if piece.strip() else last
-        if self._last_loss:
-            self._blame_the_end(last)
+        self._is_cut |= not self._ends_line and bool(self._last_loss or self._incomplete)
+        if self._last_loss and self._is_cut:
+            self._blame_the_end()
         for key in list(self._incomplete):
-            yield from self._close(key, "truncated")
+            yield from self._close(key, "truncated" if self._is_cut else "checksum")
         if self._is_cut and "truncated" not in self.losses.found:
             self.losses.count("truncated", self._line)
         if not self.records:
@@ -115,7 +117,8 @@ class EntryReader:
                 raise ReportError(
                     f"its record at line {self._line} is over the limit of {limit} MB."
                 )
-            held[-1] += b"\n" * chunk.endswith(b"\n")
+            self._ends_line = chunk.endswith(b"\n")
+            held[-1] += b"\n" * self._ends_line
         yield b"".join(held).removesuffix(b"\n")
 
     def _chunk(self) -> bytes:
@@ -143,6 +146,7 @@ class EntryReader:
                 self._foreign(line)
         if header is None:
             if has_more and b"" in self._incomplete:
+                self._incomplete[b""].is_trimmed |= not line.strip()
                 self._append(self._incomplete[b""], rest)
             elif has_more:
                 self.losses.count("foreign", self._line + 1, rest.count(b"\n") + 1)
@@ -193,28 +197,27 @@ class EntryReader:
         record.parts.append(text.replace(b"\n\t", b"\n"))
 
     def _is_whole(self, record: _Incomplete) -> bool:
-        payload = b"\n".join(record.parts)
+        record.entry.payload = payload = b"\n".join(record.parts)
         checksum = hashlib.md5(payload, usedforsecurity=False).hexdigest()
-        if checksum != record.entry.envelope["has_payload"]:
-            return False
-        record.entry.payload = payload
-        self.records += 1
-        return True
+        is_whole: bool = checksum == record.entry.envelope["has_payload"]
+        self.records += is_whole
+        return is_whole
 
     def _close(self, prefix: bytes, damage: Damage) -> Iterator[Entry]:
-        if record := self._incomplete.pop(prefix, None):
-            if self._is_whole(record):
-                yield record.entry
-            else:
-                self.losses.count(damage, record.entry.line)
+        record = self._incomplete.pop(prefix, None)
+        if record and not self._is_whole(record):
+            damage = "trimmed" if record.is_trimmed and damage == "checksum" else damage
+            self.losses.count(damage, record.entry.line)
+            record.entry.is_damaged = damage != "trimmed"
+        if record:
+            yield record.entry
 
-    def _blame_the_end(self, last: bytes) -> None:
+    def _blame_the_end(self) -> None:
         """JSON that the file's end cut off was counted as unreadable."""
-        if HEADER.search(last):
-            self.losses.count("unreadable", self._last_loss, -1)
-            if not self.losses.found["unreadable"].count:
-                del self.losses.found["unreadable"]
-            self.losses.count("truncated", self._last_loss)
+        self.losses.count("unreadable", self._last_loss, -1)
+        if not self.losses.found["unreadable"].count:
+            del self.losses.found["unreadable"]
+        self.losses.count("truncated", self._last_loss)
 
 
 def _decoded(text: bytes) -> dict[str, Any] | None:

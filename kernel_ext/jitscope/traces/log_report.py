@@ -1,5 +1,7 @@
 """The report of one rank, filled record by record."""
 
+from typing import Any
+
 import msgspec
 from msgspec.structs import replace
 
@@ -9,7 +11,7 @@ from jitscope.report.exports import Export
 from jitscope.report.frames import Frame
 from jitscope.report.logs import Log
 from jitscope.report.record import FrameId
-from jitscope.traces import artifacts, stages, symbols
+from jitscope.traces import artifacts, outside, stages, symbols
 from jitscope.traces.breaks import Breaks
 from jitscope.traces.compiles import STARTS, Compile, Shared
 from jitscope.traces.guards import GuardReader
@@ -17,10 +19,6 @@ from jitscope.traces.lines import Entry, Losses
 from jitscope.traces.places import Places
 from jitscope.traces.records import CONTEXT_KEYS, MALFORMED, Context, LogRecord
 from jitscope.traces.timeline import Timeline, decode_event
-
-NO_COMPILE_ID = "-/-"
-"""The label of work outside Dynamo, such as an export or AOTInductor."""
-CUT_SHORT = "The log ends inside a compile."
 
 _OUTSIDE_DYNAMO = {*stages.KINDS, *symbols.KINDS, "describe_source"}
 
@@ -42,40 +40,48 @@ class LogReport:
         self._last: Compile | None = None
 
     def read(self, entry: Entry, context: Context, table: dict[int, str]) -> None:
-        envelope = entry.envelope
-        key = next((each for each in envelope if each not in CONTEXT_KEYS), "stack")
-        body = envelope.get(key)
+        key = next((each for each in entry.envelope if each not in CONTEXT_KEYS), "stack")
+        body: Any = entry.envelope.get(key)
         record = LogRecord(key, body, "", context.compile_id, context.attempt or 0, entry.line)
-        try:
-            if key == "chromium_event":
-                self._event(record, entry, table)
-                return
-            if key in ("artifact", "graph_dump"):
-                record.kind = msgspec.convert(body["name"], str)  # type: ignore[index]
-            elif not artifacts.is_known(key):
+        if key in ("artifact", "graph_dump"):
+            record.kind = msgspec.convert(body["name"], str)
+        if key != "chromium_event":
+            self._record(record, entry, table)
+            if not artifacts.is_known(key):
                 self._losses.count("unknown", entry.line)
+        elif not entry.is_damaged:
+            self._event(record, entry, table)
+
+    def _record(self, record: LogRecord, entry: Entry, table: dict[int, str]) -> None:
+        owner = self._compile_of(record, entry, table)
+        if owner and not (owner.is_started or owner.call or record.kind in STARTS):
+            if call := outside.outside_call(entry.envelope, record.body, table):
+                owner.called_by(call)
+        self._last = owner or self._last
+        self._artifacts.add(record, entry, owner.frame.id if owner else None)
+        if entry.is_damaged:
+            if owner:
+                owner.has_lost_a_record = True
+        elif record.kind == "torch_version":
+            version = msgspec.json.decode(entry.payload, type=_Version)
+            self._report.torch_version = version.pytorch_version
+        elif owner:
             record.payload = entry.payload.decode(errors="replace")
-            compile_ = self._compile_of(record, entry.process, table)
-            checksum = envelope.get("has_payload", "")
-            self._artifacts.add(record, entry.payload, checksum, compile_ and compile_.frame.id)
-            if record.kind == "torch_version":
-                version = msgspec.json.decode(entry.payload, type=_Version)
-                self._report.torch_version = version.pytorch_version
-            elif compile_:
-                self._last = compile_
-                compile_.read(record)
-        except MALFORMED:
-            self._count_fault(record)
+            owner.read(record)
 
     def finished(self, log: Log) -> ReportData:
         report, last = self._report, self._last
         if last and last.is_started and not last.is_ended:
-            report.partial = CUT_SHORT
+            report.partial = "The log ends inside a compile."
+        elif "truncated" in self._losses.found:
+            report.partial = "The log is cut short."
         for each in self._compiles:
             each.flush() if each.is_ended else each.end(None)
-        frames = [self._frame(each) for each in self._compiles]
+        frames = [_frame(each) for each in self._compiles]
         report.add(*frames, *(symbol for each in self._compiles for symbol in each.symbols))
-        report.add(*(Export(each.id) for each in frames if each.exported))
+        for each in self._compiles:
+            if steps := each.stages.export_steps or ("export",) * each.frame.exported:
+                report.add(Export(each.frame.id, steps=steps))
         report.add(*self._shared.breaks.found.values(), *self._shared.breaks.regions)
         names: dict[FrameId | None, str] = {each.id: each.function for each in frames}
         report.add(*self._timeline.intervals(names), *self._artifacts.finished())
@@ -91,8 +97,8 @@ class LogReport:
         event = decode_event(entry.payload)
         if event.name == "dynamo" and event.ph == "B" and record.compile_id:
             self._forget_ended(entry.process, record.compile_id)
-            self._compile_of(record, entry.process, table)
-        known = self._shared.latest.get((entry.process, record.compile_id or NO_COMPILE_ID))
+            self._compile_of(record, entry, table)
+        known = self._shared.latest.get((entry.process, record.compile_id or outside.LABEL))
         self._timeline.add(event, entry.process, known and known.frame.id)
         if known and event.ph == "i" and "_cache_" in event.name:
             record.payload = entry.payload.decode(errors="replace")
@@ -103,24 +109,38 @@ class LogReport:
         if known and known.is_ended:
             del self._shared.latest[process, label]
 
-    def _compile_of(
-        self, record: LogRecord, process: bytes, table: dict[int, str]
-    ) -> Compile | None:
-        label, latest = record.compile_id or NO_COMPILE_ID, self._shared.latest
-        if record.kind in STARTS or (not record.compile_id and record.kind in _OUTSIDE_DYNAMO):
-            self._forget_ended(process, label)
-        elif not record.compile_id and record.kind not in _OUTSIDE_DYNAMO:
-            known = latest.get((process, label))
-            return None if known is None or known.is_ended else known
-        if (process, label) not in latest:
-            latest[process, label] = Compile(self._shared, process, label, table)
-            self._compiles.append(latest[process, label])
-        return latest[process, label]
+    def _compile_of(self, record: LogRecord, entry: Entry, table: dict[int, str]) -> Compile | None:
+        if not record.compile_id:
+            return self._outside_dynamo(record, entry, table)
+        if record.kind in STARTS:
+            self._forget_ended(entry.process, record.compile_id)
+        known = self._shared.latest.get((entry.process, record.compile_id))
+        return known or self._open(entry.process, record.compile_id, table)
 
-    def _frame(self, compile_: Compile) -> Frame:
-        frame, traced = compile_.frame, compile_.stages.traced
-        if frame.function:
-            return frame
-        if traced and traced.stage == "export":
-            return replace(frame, function="<exported program>", exported=True)
-        return replace(frame, function="<graph>" if compile_.stages.graphs else "<unknown>")
+    def _outside_dynamo(
+        self, record: LogRecord, entry: Entry, table: dict[int, str]
+    ) -> Compile | None:
+        last = self._last if self._last and not self._last.is_ended else None
+        if record.kind not in _OUTSIDE_DYNAMO:
+            # A strict export has a compile id only while Dynamo traces it.
+            return last if last and not last.is_started and record.kind != "str" else None
+        call = outside.outside_call(entry.envelope, record.body, table)
+        known = self._shared.latest.get((entry.process, outside.LABEL))
+        if (
+            known is None
+            or known.is_ended
+            or (call and known.call and call.site != known.call.site)
+        ):
+            known = self._open(entry.process, outside.LABEL, table)
+        return known
+
+    def _open(self, process: bytes, label: str, table: dict[int, str]) -> Compile:
+        opened = self._shared.latest[process, label] = Compile(self._shared, process, label, table)
+        self._compiles.append(opened)
+        return opened
+
+
+def _frame(compiled: Compile) -> Frame:
+    frame = compiled.frame
+    is_export = frame.exported or bool(compiled.stages.export_steps)
+    return replace(frame, function=frame.function or "<unnamed>", exported=is_export)

@@ -41,6 +41,7 @@ class Metrics(msgspec.Struct):
     entire_frame_compile_time_s: _Time | None = None
     inductor_compile_time_s: _Time | None = None
     dynamo_time_before_restart_s: _Time | None = None
+    dynamo_cumulative_compile_time_us: _Time | None = None
     duration_us: _Time | None = None
     dynamo_config: str | None = None
     pytorch_version: str | None = None
@@ -48,7 +49,8 @@ class Metrics(msgspec.Struct):
 
     @property
     def seconds(self) -> float:
-        whole = self.entire_frame_compile_time_s or (self.duration_us or 0) / 1e6
+        microseconds = self.duration_us or self.dynamo_cumulative_compile_time_us or 0
+        whole = self.entire_frame_compile_time_s or microseconds / 1e6
         return whole or self.inductor_compile_time_s or self.dynamo_time_before_restart_s or 0.0
 
     @property
@@ -60,7 +62,7 @@ class Metrics(msgspec.Struct):
 def unlogged_break(metrics: Metrics) -> MetBreak | None:
     """Older logs tell of a break only as the reason for a restart. Other restarts give a class."""
     reasons = [each for each in metrics.restart_reasons or () if not each.startswith("<class ")]
-    return MetBreak(parse_break(reasons[0][:MAX_MESSAGE]), ()) if reasons else None
+    return MetBreak(parse_break(reasons[0][:MAX_MESSAGE].strip("'")), ()) if reasons else None
 
 
 def ended(

@@ -16,6 +16,7 @@ FileKind = Literal["user", "library", "torch"]
 MAX_STACK = 200
 """The innermost entries that are kept of one stack."""
 
+_MOST_TORCH_FOLDERS = 4
 _INSTALLED = re.compile(r"(?:site|dist)-packages[/\\](\w+)")
 _STANDARD = re.compile(r"^<|[/\\][Ll]ib[/\\](?:python\d\.\d+t?[/\\]|(?:runpy|contextlib)\.py)")
 _TORCH_FOLDER = re.compile(
@@ -30,7 +31,8 @@ _TRACEBACK_ENTRY = re.compile(
 class Places:
     def __init__(self, new_id: Callable[[], int]) -> None:
         self._new_id = new_id
-        self._torch_folder = ""
+        self._torch_folders: list[str] = []
+        """A packaged program may see torch under several paths."""
         self._named: dict[str, None] = {}
         self._long_names: dict[str, str | None] = {}
         self.lines: dict[str, dict[int, str]] = {}
@@ -41,13 +43,14 @@ class Places:
     def know(self, path: str) -> None:
         if path not in self._named:
             self._named[path] = None
-            if not self._torch_folder and (found := _TORCH_FOLDER.search(path)):
-                self._torch_folder = path[: found.end()]
+            found, folders = _TORCH_FOLDER.search(path), self._torch_folders
+            if found and path[: found.end()] not in folders and len(folders) < _MOST_TORCH_FOLDERS:
+                folders.append(path[: found.end()])
 
     def kind(self, file: str) -> FileKind:
         if packages := _INSTALLED.findall(file):
             return "torch" if packages[-1] == "torch" else "library"
-        if self._torch_folder and file.startswith(without_home(self._torch_folder)):
+        if file.startswith(tuple(map(without_home, self._torch_folders))):
             return "torch"
         is_cell = file.startswith("<ipython-input")
         return "library" if _STANDARD.search(file) and not is_cell else "user"
@@ -72,7 +75,8 @@ class Places:
     def long_name(self, short: str) -> str | None:
         """Torch cuts off the start that a path has in common with its own folder."""
         if self._long_names.get(short) is None:
-            starts = (self._torch_folder[:n] for n in range(len(self._torch_folder) + 1))
+            folder = self._torch_folders[0][:300] if self._torch_folders else ""
+            starts = (folder[:n] for n in range(len(folder) + 1))
             paths = (start + short for start in starts)
             self._long_names[short] = next((each for each in paths if each in self._named), None)
         return self._long_names[short]
@@ -81,8 +85,7 @@ class Places:
         """A stack of the log's own, without plumbing."""
         shown = []
         for entry in entries[-MAX_STACK:]:
-            name = entry.filename
-            path = name if isinstance(name, str) else table.get(name)
+            path = entry.path(table)
             if path and entry.line and not PLUMBING_PATH.search(path):
                 shown.append(self.location(path, entry.line, entry.name, entry.loc or ""))
         return shown

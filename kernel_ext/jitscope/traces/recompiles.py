@@ -62,19 +62,19 @@ Facts = dict[tuple[str, str], Fact]
 
 
 def facts_of(guards: Sequence[Guard], symbols: Sequence[SizeSymbol] = ()) -> Facts:
-    facts: Facts = {}
-    for symbol in symbols:
-        for subject in symbol.subjects if symbol.example else ():
-            aspect = "size" if ".size(" in subject else "value"
-            facts[subject, aspect] = Fact(symbol.example, symbol.example)
+    examples = {name: each.example for each in symbols if each.example for name in each.subjects}
+    facts: Facts = {
+        (subject, "size" if ".size(" in subject else "value"): Fact(value, value)
+        for subject, value in examples.items()
+    }
     for guard in guards:
         if not guard.routine:
-            for subject, aspect, value, shown in _pinned(guard):
+            for subject, aspect, value, shown in _pinned(guard, examples):
                 facts[subject, aspect] = Fact(value, shown, guard)
     return facts
 
 
-def _pinned(guard: Guard) -> Iterator[tuple[str, str, str, str | None]]:
+def _pinned(guard: Guard, examples: dict[str, str]) -> Iterator[tuple[str, str, str, str | None]]:
     subject, code = guard.subject, guard.code
     if guard.kind == "TENSOR_MATCH" and (tensor := TENSOR.search(code)):
         sizes = split_list(tensor["size"][1:-1])
@@ -82,6 +82,10 @@ def _pinned(guard: Guard) -> Iterator[tuple[str, str, str, str | None]]:
         plain = {"dtype": tensor["dtype"], "requires_grad": tensor["requires_grad"]}
         for aspect, value in {**plain, "device": device, "rank": str(len(sizes))}.items():
             yield subject, aspect, value, value
+        steps = enumerate(split_list(tensor["stride"][1:-1]))
+        strides = ", ".join(examples.get(f"{subject}.stride({n})", step) for n, step in steps)
+        if "None" not in strides:
+            yield subject, "stride", strides, f"({strides})"
         for index, size in enumerate(sizes):
             if size != "None":
                 yield f"{subject}.size({index})", "size", size, size
@@ -156,10 +160,12 @@ def _differences(old: Facts, new: Facts) -> list[RecompileReason]:
     # What lies inside another object, or a tensor of another rank, differs as a matter of course.
     replaced = [s for (s, aspect), _ in differing if aspect in ("identity", "type", "rank")]
     inside = tuple(subject + joint for subject in replaced for joint in ".[")
+    resized = {subject.rpartition(".size(")[0] for (subject, _), _ in differing} | {*replaced}
     return [
         _difference(subject, aspect, fact, new[subject, aspect])
         for (subject, aspect), fact in differing
         if fact.guard and not subject.startswith(inside)
+        if aspect != "stride" or subject not in resized
     ]
 
 

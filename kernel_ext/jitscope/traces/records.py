@@ -35,6 +35,9 @@ class StackEntry(msgspec.Struct, gc=False):
     filename: int | str
     loc: str | None = None
 
+    def path(self, table: dict[int, str]) -> str:
+        return self.filename if isinstance(self.filename, str) else table.get(self.filename, "")
+
 
 class Context(msgspec.Struct, gc=False):
     """The keys that every envelope may have beside its own."""

@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
+from msgspec.structs import replace
 
 from jitscope.report.builder import ReportBuilder
+from jitscope.report.exports import ExportStep
 from jitscope.report.graphs import TRACED_STAGES, Graph, Node, Phase, Stage
 from jitscope.report.record import FrameId, GraphId
 from jitscope.traces.graph_text import PrintedGraph, parse_graph
@@ -31,7 +33,8 @@ _GRAPHS: dict[str, tuple[Stage, Phase]] = {
 _OUTPUTS = ("inductor_output_code", "inductor_aot_wrapper_code", "inductor_aot_code")
 _AOT_KERNELS = "inductor_aot_kernel_code"
 _MAPPINGS = "inductor_provenance_tracking_node_mappings"
-KINDS = {*_GRAPHS, *_OUTPUTS, _AOT_KERNELS, _MAPPINGS}
+_AOT_INPUT = "before_pre_grad_graph"
+KINDS = {*_GRAPHS, _AOT_INPUT, *_OUTPUTS, _AOT_KERNELS, _MAPPINGS}
 
 _BACKWARD_MODULE = re.compile(r"# AOT ID: \['\w+_backward")
 _MOST_COMPARED = 200
@@ -63,6 +66,7 @@ class FrameStages:
         self._frame, self._report, self._on_fault = frame, report, on_fault
         self.maker = FrameGraphs(frame, places, report.new_id)
         self.graphs: list[Graph] = []
+        self.export_steps: tuple[ExportStep, ...] = ()
 
     @property
     def traced(self) -> Graph | None:
@@ -70,6 +74,16 @@ class FrameStages:
 
     def read(self, records: Sequence[LogRecord], is_backward: bool) -> None:
         """`records` are those of one compile or one late backward, with its cache events."""
+        kinds = {record.kind for record in records}
+        if not self.graphs and "exported_program" in kinds:
+            self.export_steps += ("export",)
+        if not self.graphs and not kinds.isdisjoint(_OUTPUTS[1:]):
+            self.export_steps += ("aot_inductor",)
+        if self.export_steps == ("aot_inductor",):  # What it was given is the exported program.
+            exported = (
+                replace(e, kind="exported_program") if e.kind == _AOT_INPUT else e for e in records
+            )
+            records = list(exported)
         for lowering in self._lowerings(records):
             post_grad = None
             for record in lowering.graphs:

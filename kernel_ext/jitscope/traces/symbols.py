@@ -43,6 +43,8 @@ class FrameSymbols:
         self._symbols: dict[str, SizeSymbol] = {}
         self._conditions: dict[str, dict[str, SizeCondition]] = {}
         self._attempt = 0
+        self.inputs: dict[str, str] = {}
+        """By a parameter of Dynamo's graph, the user's name for that value."""
 
     def read(self, record: LogRecord, table: dict[int, str], is_traced: bool) -> None:
         """What comes once the frame `is_traced` is the backend's doing."""
@@ -73,7 +75,7 @@ class FrameSymbols:
 
     def finished(self, traced: Graph | None) -> list[SizeSymbol]:
         subjects: dict[str, list[str]] = {}
-        for value in _dynamic_sizes(traced):
+        for value in _dynamic_sizes(traced, self.inputs):
             subjects.setdefault(value.symbol, []).append(value.subject)
         nodes: dict[str, list[NodeId]] = {}
         for node in traced.nodes if traced and (subjects or self._symbols) else ():
@@ -117,10 +119,10 @@ def dynamic_values(symbols: Iterable[SizeSymbol]) -> tuple[DynamicValue, ...]:
     )
 
 
-def _dynamic_sizes(traced: Graph | None) -> Iterator[DynamicValue]:
+def _dynamic_sizes(traced: Graph | None, inputs: dict[str, str]) -> Iterator[DynamicValue]:
     """Equal sizes share a symbol, and only the first has a record."""
     for node in traced.nodes if traced else ():
-        if node.op == "placeholder" and node.label and node.values:
+        if node.op == "placeholder" and node.target in inputs and node.values:
             for index, size in enumerate(node.values[0].shape or ()):
                 if not size.isdecimal():
-                    yield DynamicValue(f"{node.label}.size({index})", size)
+                    yield DynamicValue(f"{inputs[node.target]}.size({index})", size)
