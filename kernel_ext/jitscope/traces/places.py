@@ -23,7 +23,7 @@ _TORCH_FOLDER = re.compile(
     r"torch[/\\](?=(?:_dynamo|_inductor|_export|export|nn[/\\]modules)[/\\])"
 )
 _TRACEBACK_ENTRY = re.compile(
-    r'^( *)File "(.+)", line (\d{1,9}), in (.+)(?:\n\1  (?!File ")(.*)(?:\n\1  ( *[~^]+) *$)?)?',
+    r'^ *File "(.+)", line (\d{1,9}), in (.+)(?:\n( {4,}+(?!File ").*)(?:\n( *+[~^]+) *$)?)?',
     re.MULTILINE,
 )
 
@@ -94,11 +94,11 @@ class Places:
         """A stack as Python prints it, without plumbing."""
         entries = _TRACEBACK_ENTRY.findall(text)[-MAX_STACK:]
         shown = []
-        for (_, path, line, function, code, carets), callee in zip(
+        for (path, line, function, code, carets), callee in zip(
             entries, [*entries[1:], None], strict=False
         ):
             # A piece that has handed over to its resume function is over, as far as the user knows.
-            is_over = callee and RESUME_NAME.fullmatch(callee[3]) and callee[3] != function
+            is_over = callee and RESUME_NAME.fullmatch(callee[2]) and callee[2] != function
             if not is_over and not PLUMBING_PATH.search(path):
                 at = self.location(path, int(line), function, code)
                 shown.append(_with_span(at, carets, len(code) - len(code.lstrip())))
