@@ -5,6 +5,7 @@ import { useLowering } from "../gpu/lowering";
 import { StageView } from "../gpu/StageView";
 import { counterpart, isTriton, STAGES, stagesOf } from "../gpu/stages";
 import { NotRunMark, TargetFailure, targetOnShow } from "../gpu/Target";
+import { isCppWrapper } from "../report/records";
 import { clipped, counted } from "../report/wording";
 import { selectItem } from "../state/selection";
 import { type Origin, useStore } from "../state/store";
@@ -140,7 +141,12 @@ export function KernelPane({ code }: { code?: string }) {
   return (
     <Pane kind="kernels" isFixed={!!code} controls={controls}>
       {view === "wrapper" ? (
-        <KernelCode owners={wrappers} stage="" language="python" origin={origin} />
+        <KernelCode
+          owners={wrappers}
+          stage=""
+          language={wrappers.some(isCppWrapper) ? "cpp" : "python"}
+          origin={origin}
+        />
       ) : isTriton(lowered) ? (
         <StageView kernel={lowered} stage={view} origin={origin} />
       ) : lowered ? (

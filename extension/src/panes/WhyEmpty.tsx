@@ -39,6 +39,7 @@ function whyNoGraph(store: Store): string {
     return findings[0]?.text ?? gaps[0]?.reason ?? "Nothing was compiled while jitscope watched.";
   }
   const name = `\`${functionName(frame)}\``;
+  if (frame.exported) return `The export of ${name} stopped before its first operation.`;
   if (frame.outcome !== "compiled") return `${name} ${OUTCOMES[frame.outcome]}.`;
   const broke = breaks.some(({ frames }) => frames.includes(frame.id));
   return `In ${name}, Dynamo met no tensor operation${broke ? " before the graph broke" : ""}.`;
@@ -49,12 +50,18 @@ function whyNoKernels(store: Store): string {
   if (gap) return `Could not capture kernels: ${gap.reason}`;
   const graphs = store.stageGraphs.value;
   if (!graphs.length) return "Kernels are generated from a graph, and there is none.";
-  if (store.frame.value?.outcome === "failed") return "The compile failed before it made any.";
+  const isExported = store.frame.value?.exported;
+  if (store.frame.value?.outcome === "failed") {
+    return `The ${isExported ? "export" : "compile"} failed before it made any.`;
+  }
   if (graphs.some(({ stage }) => stage === "post_grad")) {
     return "Inductor received this graph, but no code was captured for it.";
   }
   if (store.frameGraphs.value.some(({ stage }) => stage === "post_grad")) {
     return "Inductor compiles a backward graph when it first runs. Call `backward()`, or add `--backward`.";
+  }
+  if (isExported) {
+    return "Export stops at the graph. For kernels, call `torch._inductor.aoti_compile_and_package(program)`.";
   }
   return "Kernels come from the Inductor backend, and this graph did not reach it.";
 }

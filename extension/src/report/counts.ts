@@ -1,12 +1,12 @@
 /** A report's headline, and its figures. */
 // Twin of analysis/counts.py and export/summary.py, held to tests/twins/counts.json.
 import type { Report } from "./generated";
-import { isRecompile } from "./records";
+import { isRecompile, isTraced } from "./records";
 import { counted } from "./wording";
 
 export function countsOf({ graphs, breaks, frames }: Report) {
   return {
-    graphs: graphs.filter(({ stage }) => stage === "dynamo").length,
+    graphs: graphs.filter(isTraced).length,
     breaks: breaks.length,
     recompiles: frames.filter(isRecompile).length,
   };

@@ -1,5 +1,5 @@
 /** Small questions about a record, which need no look-up. */
-import type { Frame, Location, Node } from "./generated";
+import type { Frame, Graph, Location, Node, Wrapper } from "./generated";
 
 export type Line = Pick<Location, "file" | "line">;
 export type Place = Pick<Location, "file" | "line" | "span">;
@@ -23,4 +23,13 @@ export function isOperation({ op }: Node): boolean {
 
 export function isRecompile(frame: Frame): boolean {
   return frame.outcome === "compiled" && frame.recompile_reasons.length > 0;
+}
+
+/** Whether it is a frame's first graph, made from the user's Python. */
+export function isTraced(graph: Graph | undefined): boolean {
+  return graph?.stage === "dynamo" || graph?.stage === "export";
+}
+
+export function isCppWrapper({ lines }: Wrapper): boolean {
+  return lines.some(({ text }) => /^(void \w+::run_impl\(|#include )/.test(text));
 }

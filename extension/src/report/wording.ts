@@ -97,7 +97,7 @@ export function stageKey(graph: Graph): StageKey {
 
 export const STAGES: Record<StageKey, { label: string; meaning: string }> = {
   dynamo: { label: "Dynamo", meaning: "The torch calls that Dynamo traced from your Python" },
-  export: { label: "Export", meaning: "The ATen operators of the exported program" },
+  export: { label: "Export", meaning: "The operators that torch.export traced from your Python" },
   decomposed: { label: "Decomposed", meaning: "The program after run_decompositions" },
   pre_grad: { label: "Pre-grad", meaning: "After Inductor's passes on torch-level calls" },
   joint: { label: "Joint", meaning: "Forward and backward together, as ATen operators" },

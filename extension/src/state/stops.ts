@@ -6,6 +6,8 @@ export interface Stop {
   evidence: Partial<Finding>;
 }
 
+const FAILURES = ["failed", "export_failed", "constraint", "undecided"];
+
 /** Where tracing stopped in a file, by line. */
 export function stopsIn(report: Report, file: string): Map<number, Stop> {
   const stops = new Map<number, Stop>();
@@ -16,7 +18,7 @@ export function stopsIn(report: Report, file: string): Map<number, Stop> {
   }
   for (const finding of report.findings) {
     const { kind, location, text } = finding;
-    if (kind === "failed" && location?.file === file) {
+    if (FAILURES.includes(kind) && location?.file === file) {
       stops.set(location.line, { label: "failure", title: text, evidence: finding });
     }
   }

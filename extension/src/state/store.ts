@@ -118,7 +118,8 @@ export class Store {
       const stays = this.#hasShownGraphs || (this.selection.value && this.frame.value);
       this.showFrame(stays ? this.frameId.value : graphs[0] ? graphs[0].frame : frames[0]?.id);
       const isLarge = this.stageGraphs.value.some((graph) => graph.nodes.length > FOLD_ABOVE);
-      if (isLarge && !this.#hasShownGraphs) this.stage.value = "dynamo";
+      const first = this.frame.value?.exported ? "export" : "dynamo";
+      if (isLarge && !this.#hasShownGraphs) this.stage.value = first;
       if (!this.#hasShownGraphs && !this.selection.value) this.#showColouredFile();
       this.#hasShownGraphs = graphs.length > 0;
       // Whoever names a GPU wants to see it.

@@ -8,6 +8,7 @@ import { guardsTab } from "./dynamo/Guards";
 import { inliningTab } from "./dynamo/Inlining";
 import { recompilesTab } from "./dynamo/Recompiles";
 import { shapesTab } from "./dynamo/Shapes";
+import { exportTab } from "./export/Export";
 import { fusionTab } from "./fusion/Fusion";
 import { modulesTab } from "./modules/Modules";
 import { numbersTab } from "./numbers/Numbers";
@@ -22,7 +23,7 @@ export const MODEL: readonly Tab[] = [modulesTab];
 export const TRACED: Question = {
   title: "What was traced?",
   panes: ["Graph", "Kernels"],
-  tabs: [provenanceTab, inliningTab, guardsTab, shapesTab, bytecodeTab],
+  tabs: [provenanceTab, exportTab, inliningTab, guardsTab, shapesTab, bytecodeTab],
 };
 
 export const GENERATED: Question = {

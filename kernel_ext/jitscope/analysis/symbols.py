@@ -75,7 +75,7 @@ def static_partners(symbol: SizeSymbol, report: ReportData) -> Iterator[tuple[No
 
     def inputs_behind(node: NodeId) -> list[Node]:
         earlier = reach([report.node(node)], lambda n: map(report.node, n.inputs))
-        return [each for each in earlier if each.op == "placeholder"]
+        return [each for each in earlier if each.op == "placeholder" or each.label]
 
     for operand in (operand for node in meeting for operand in node.inputs):
         inputs = inputs_behind(operand)

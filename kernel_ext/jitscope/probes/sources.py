@@ -75,7 +75,7 @@ class Sources:
         lines = [quoted.get(n, "") for n in range(1, max(quoted) + 1)]
         while name in self._files and self._files[name].lines != lines:
             name += "'"
-        kind = "library" if "-packages" in filename else "user"
+        kind: FileKind = "library" if "-packages" in filename else "user"
         self._files.setdefault(
             name,
             _File(name, "torch" if _IN_TORCH.search(filename) else kind, lines, is_quoted=True),

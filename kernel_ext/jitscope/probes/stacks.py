@@ -4,7 +4,7 @@ import functools
 import re
 import sys
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from traceback import FrameSummary
 from types import CodeType, FrameType
 from typing import Any
@@ -63,17 +63,19 @@ def traced_location(sources: Sources, translator: Any) -> Location:
 
 def traced_stack(sources: Sources, translator: Any) -> tuple[Location, ...]:
     """The inlined calls that lead to `translator`, outermost first and without plumbing."""
-    shown = inlined_stack(sources, translator)
+    shown = inlined_stack(sources, translator, lambda file: not is_plumbing_file(file))
     if not shown and not sources.call_site:
         sources.include(translator.f_code)
         shown = (traced_location(sources, translator),)
     return (*sources.call_site, *shown)
 
 
-def inlined_stack(sources: Sources, translator: Any) -> tuple[Location, ...]:
+def inlined_stack(
+    sources: Sources, translator: Any, is_shown: Callable[[str], bool]
+) -> tuple[Location, ...]:
     shown = []
     while translator is not None:
-        if not is_plumbing(translator.f_code):
+        if is_shown(translator.f_code.co_filename):
             sources.include(translator.f_code)
             shown.append(translator)
         translator = translator.parent

@@ -38,6 +38,11 @@ function signature({ kind, lines }: Kernel): string[] {
 
 function passed(launch: string): (string | undefined)[] {
   const call = parsePython(launch).find(({ text }) => text === "(");
+  if (launch.endsWith(";")) {
+    // As in `(const float*)(buf0.data_ptr())`.
+    const words = items(call?.inner ?? []).map((item) => flatten(item).map(({ text }) => text));
+    return words.map((each) => /^\(.*\*\)\((\w+)\.data_ptr\(\)\)$/.exec(each.join(""))?.[1]);
+  }
   return items(call?.inner ?? []).map(variableOf);
 }
 

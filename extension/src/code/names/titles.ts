@@ -3,7 +3,7 @@ import { unique } from "../../collections";
 import type { Kernel, Node } from "../../report/generated";
 import type { ReportIndex } from "../../report/lookup";
 import { mainWork } from "../../report/recomputed";
-import { isOperation } from "../../report/records";
+import { isOperation, isTraced } from "../../report/records";
 import { merged } from "./paths";
 
 const MOST_MODULES = 3;
@@ -28,7 +28,7 @@ export function writtenAs(index: ReportIndex, nodes: readonly Node[]): Node[] {
   const ids = nodes.map(({ id }) => id);
   return index
     .nodes(index.cameFrom(ids, "neighbour"))
-    .filter((node) => isOperation(node) && index.graphOfNode.get(node.id)?.stage === "dynamo")
+    .filter((node) => isOperation(node) && isTraced(index.graphOfNode.get(node.id)))
     .sort((a, b) => a.id - b.id);
 }
 

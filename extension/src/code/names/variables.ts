@@ -28,6 +28,7 @@ export function ownLines({ lines }: Wrapper): boolean[] {
   let isOwn = false;
   return lines.map(({ text }) => {
     if (text.startsWith("def ")) isOwn = /^def (call|partition_\d+)\(/.test(text);
+    isOwn ||= /^void \w+::run_impl\(/.test(text);
     return isOwn;
   });
 }
@@ -84,6 +85,10 @@ export function variablesOf(index: ReportIndex, wrapper: Wrapper): Map<string, M
 
   for (const node of graph.nodes) {
     if (node.op === "placeholder") add(node.name, inputMeaning(index, node));
+    // AOTInductor holds parameters as constants, under their paths.
+    if (node.op === "get_attr" && node.label) {
+      add(node.target.replace(/\W/g, "_"), inputMeaning(index, node));
+    }
   }
   const schedule = index.report.schedules.find((each) => each.graph === graph.id);
   for (const [name, content] of schedule ? contentsOf(index, schedule) : []) {

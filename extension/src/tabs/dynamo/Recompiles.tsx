@@ -31,7 +31,10 @@ export const recompilesTab: Tab = {
 function hasOnlyFirstCompiles({ frames, entry_points }: Report): boolean {
   const isPlain = ({ recompile_reasons, dynamic, earlier_entries, outcome }: Frame) =>
     !recompile_reasons.length && !dynamic.length && !earlier_entries && outcome !== "limit";
-  return frames.every(isPlain) && !entry_points.some(({ at_limit }) => at_limit);
+  return (
+    frames.every((frame) => frame.exported || isPlain(frame)) &&
+    !entry_points.some(({ at_limit }) => at_limit)
+  );
 }
 
 const seconds = (compiles: Compiles) => sum(compiles, (frame) => frame.seconds);

@@ -9,6 +9,7 @@ import { Absent } from "../../ui/Absent";
 import { Chip, LocationLink, Several, type Tone } from "../../ui/blocks";
 import { ListDetail } from "../../ui/ListDetail";
 import { useKeptRef } from "../../ui/useKept";
+import { askedAs, dimensionsOf, isFixed, rangeText } from "../export/dimensions";
 import type { Tab } from "../tab";
 
 export const shapesTab: Tab = {
@@ -17,25 +18,31 @@ export const shapesTab: Tab = {
     "A size that may change is a symbol, such as `s0`, or `u0` if it depends on data. Each line that asks about one adds a guard, or makes it a constant again.",
   View: Shapes,
   needs: ["symbolic sizes"],
-  isEmpty: ({ index }) => !index.value.report.symbols.length,
+  isEmpty: ({ index }) =>
+    !index.value.report.symbols.length && !dimensionsOf(index.value.report).length,
   hint: "Add `--dynamic`, or call the function with two sizes.",
-  explains: ["SizeSymbol"],
+  explains: ["SizeSymbol", "specialised", "constraint", "undecided", "guessed", "narrowed"],
 };
 
 const KINDS: Record<SizeCondition["kind"], [label: string, meaning: string, Tone]> = {
   guard: ["guard", "Checked before each call. If it fails, Dynamo recompiles", "neutral"],
   assert: ["assert", "Checked while the graph runs. If it fails, the call raises", "neutral"],
   undecided: ["undecided", "Only the data can answer this, so tracing stopped", "error"],
+  guessed: [
+    "guessed",
+    "Only the data can answer this, so the example's answer is asserted",
+    "warning",
+  ],
 };
+
+/** An exported program cannot be traced again. */
+const EXPORTED_GUARD = "The program holds only where this does, and refuses other sizes";
 
 const isConstant = ({ becomes }: SizeSymbol) => becomes !== "" && !Number.isNaN(Number(becomes));
 const isStuck = ({ conditions }: SizeSymbol) => conditions.some((c) => c.kind === "undecided");
 const gravity = (symbol: SizeSymbol) => 2 * Number(isStuck(symbol)) + Number(isConstant(symbol));
 
-function rangeOf({ name, lower, upper }: SizeSymbol): string {
-  if (lower === null) return upper === null ? "any value" : `${name} ≤ ${upper}`;
-  return upper === null ? `${name} ≥ ${lower}` : `${lower} ≤ ${name} ≤ ${upper}`;
-}
+const rangeOf = ({ name, lower, upper }: SizeSymbol) => rangeText({ size: name, lower, upper });
 
 function linesOf(index: ReportIndex, symbol: SizeSymbol): Location[] {
   const stacks = [symbol.made_at, symbol.replaced_at, ...symbol.conditions.map((c) => c.stack)];
@@ -50,6 +57,25 @@ function isNamedBy(index: ReportIndex, symbol: SizeSymbol, selection: Selection 
 }
 
 function Shapes() {
+  const { report } = useStore().index.value;
+  const fixed = dimensionsOf(report).filter((each) => each.symbol === null && isFixed(each));
+  return (
+    <>
+      <Several of={fixed} first={3}>
+        {(dimension) => (
+          <p class="unsymbolic">
+            <Chip tone="warning">constant</Chip> <code>{dimension.subject}</code> has no symbol, in
+            spite of <code>{askedAs(dimension)}</code>: its example has size {dimension.size}, and
+            torch takes sizes 0 and 1 for constants.
+          </p>
+        )}
+      </Several>
+      {(report.symbols.length > 0 || !fixed.length) && <Symbols />}
+    </>
+  );
+}
+
+function Symbols() {
   const store = useStore();
   const index = store.index.value;
   const symbols = useMemo(
@@ -101,7 +127,9 @@ function Shapes() {
 }
 
 function Details({ symbol }: { symbol: SizeSymbol }) {
-  const frame = useStore().index.value.get("Frame", symbol.frame);
+  const index = useStore().index.value;
+  const frame = index.get("Frame", symbol.frame);
+  const asked = dimensionsOf(index.report).find((each) => each.symbol === symbol.id);
   const { name, subjects, example, becomes, conditions } = symbol;
   return (
     <dl class="symbol-facts prose">
@@ -118,6 +146,12 @@ function Details({ symbol }: { symbol: SizeSymbol }) {
           <Place stack={symbol.made_at} />
         )}
       </dd>
+      {asked && <dt>Asked for</dt>}
+      {asked && (
+        <dd>
+          <code>{askedAs(asked)}</code>
+        </dd>
+      )}
       {becomes && <dt>Became</dt>}
       {becomes && (
         <dd>
@@ -139,7 +173,10 @@ function Details({ symbol }: { symbol: SizeSymbol }) {
               <li>
                 <p class="run">
                   <code>{text}</code>
-                  <Chip title={KINDS[kind][1]} tone={KINDS[kind][2]}>
+                  <Chip
+                    title={frame?.exported && kind === "guard" ? EXPORTED_GUARD : KINDS[kind][1]}
+                    tone={KINDS[kind][2]}
+                  >
                     {KINDS[kind][0]}
                   </Chip>
                   {by_backend && <span class="muted">added by the backend</span>}

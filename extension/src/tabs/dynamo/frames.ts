@@ -2,7 +2,7 @@
 import { batch } from "@preact/signals";
 import { unique } from "../../collections";
 import type { Break, Frame, Graph, RecompileReason, Report } from "../../report/generated";
-import { isOperation, type Line, lineKey } from "../../report/records";
+import { isOperation, isTraced, type Line, lineKey } from "../../report/records";
 import { type Highlight, selectItem, selectNodes } from "../../state/selection";
 import type { Store } from "../../state/store";
 
@@ -51,7 +51,7 @@ export function firstPieces(report: Report): Map<number, Piece> {
 }
 
 export function dynamoGraph(report: Report, frame: Frame): Graph | undefined {
-  return report.graphs.find((graph) => graph.frame === frame.id && graph.stage === "dynamo");
+  return report.graphs.find((graph) => graph.frame === frame.id && isTraced(graph));
 }
 
 export function operations(graph: Graph | null | undefined): number[] {

@@ -87,7 +87,7 @@ export function stopsOf({ breaks, frames, findings, entry_points }: Report): Sto
   const findingOf = (frame: Frame) => about.find(({ item }) => item === frame.id);
   const isStop = (frame: Frame) =>
     findingOf(frame) ||
-    frame.outcome === "failed" ||
+    (frame.outcome === "failed" && !frame.exported) ||
     // The tail of a function often only returns, which is no news.
     (frame.outcome === "skipped" && !(frame.resumed_at && frame.skip_cause.startsWith("no_")));
   const stops = [

@@ -7,7 +7,7 @@ from jitscope.analysis import symbols
 from jitscope.analysis.edits import SourceLine
 from jitscope.analysis.exports.constants import quoted
 from jitscope.analysis.fixes import Advice, advise
-from jitscope.analysis.links import files_of_kind, users_innermost
+from jitscope.analysis.links import files_of_kind, stack_home, users_innermost
 from jitscope.analysis.wording import code, first_line, function_name, listed, sentence
 from jitscope.report.data import ReportData
 from jitscope.report.exports import Export
@@ -22,8 +22,14 @@ _NO_FAKE = re.compile(
     r"no fake impl registered for <CustomOpDef\((.+?)\)>|^(\w+::[\w.]+): attempted to run this"
 )
 _EAGER_ERROR = re.compile(r": got (\w+\(.*)", re.DOTALL)
+_EXPLANATION = re.compile(r"^ *Explanation: (.+)", re.MULTILINE)
 _CHECK = re.compile(r"torch\._check\(.+\)$", re.MULTILINE)
 _READS_VALUES = re.compile(r"\.numpy\(\) is not supported|Cannot access data pointer")
+_OPAQUE = re.compile(
+    r"Found <class '(?P<output>.+?)'> in output"
+    r"|unrecognized type UserDefined\w+\((?P<traced>\w+)\) at output"
+    r"|Unsupported input type <class '(?P<input>.+?)'>"
+)
 _IS_BRANCH = re.compile(r"Data-dependent (branching|jump)", re.IGNORECASE)
 _BRANCHES = advise(
     "",
@@ -53,13 +59,16 @@ def failure(export: Export, frame: Frame, report: ReportData) -> Finding:
         text = f"{name} was exported, but {tool} failed{on}. {cause}"
         advice = advise("The stages before the failure are shown.")
     at = users_innermost(stack, report) or frame.caller or frame.location
-    return advice.finding("failed", "error", text, at, frame.id)
+    question = symbols.undecided_by((frame.id,), frame.reason, report)
+    if question and step == "export":
+        return advice.finding("undecided", "error", text, at, question[1][0].id)
+    return advice.finding("export_failed", "error", text, at, frame.id)
 
 
 def _of_trace(export: Export, frame: Frame, at: Location | None, report: ReportData) -> Told:
     where = sentence(quoted(at, report)) if at else "The model"
     if question := symbols.undecided_by((frame.id,), frame.reason, report):
-        return _of_question(frame, at, where, *question, report)
+        return _of_question(frame, _asked_at(*question, report) or at, *question, report)
     if _IS_BRANCH.search(frame.reason):
         return f"{where} branches on a tensor's value, which tracing does not know.", _BRANCHES
     if missing := _NO_FAKE.search(frame.reason):
@@ -68,15 +77,22 @@ def _of_trace(export: Export, frame: Frame, at: Location | None, report: ReportD
             "tracing cannot work out the shape of its output."
         )
         return text, advise("", "Give it one with `register_fake`.")
+    if opaque := _OPAQUE.search(frame.reason):
+        return _of_opaque(opaque)
     if _READS_VALUES.search(frame.reason):
         text = f"{where} reads a tensor's memory, and export traces with tensors that have none."
         custom = "Move it into a `torch.library.custom_op` that has a `register_fake`."
         return text, advise("", "Compute that with torch's operators.", custom)
-    if frame.error == "Unsupported" and not _is_users_error(frame):
-        text = f"{where} is more than Dynamo can trace: {_torchs_words(frame, with_type=False)}"
-        if not export.strict:
-            note = "The functions of a higher-order operator, such as `torch.cond`, go through it."
-            return text, advise(note, "Remove it from that function.")
+    if frame.error == "UncapturedHigherOrderOpError":
+        text = (
+            f"{where} cannot be traced inside a higher-order operator such as `torch.cond`, whose "
+            "functions Dynamo has to capture whole."
+        )
+        return text, advise("", "Remove it from that function.")
+    if frame.error == "Unsupported" and export.strict and not _is_users_error(frame):
+        explained = _EXPLANATION.search(frame.reason)
+        why = explained[1][:MAX_QUOTED] if explained else first_line(frame.reason)
+        text = f"{where} does something that Dynamo cannot trace. {why.rstrip('. ')}."
         return text, advise("", "Export with `strict=False`, which runs the Python as it is.")
     words = _torchs_words(frame)
     named = [
@@ -86,14 +102,32 @@ def _of_trace(export: Export, frame: Frame, at: Location | None, report: ReportD
     return f"{where if at else 'Torch'} raised {words}", advise(meanings and f"{meanings}.")
 
 
+def _of_opaque(found: re.Match[str]) -> Told:
+    kind = (found["output"] or found["traced"] or found["input"]).rpartition(".")[2]
+    text = (
+        f"The model {'is given' if found['input'] else 'returns'} an object of the class {code(kind)}, and "
+        "export cannot take that apart into tensors."
+    )
+    if kind.endswith("Cache") and not found["input"]:
+        return text, advise("", "Set `model.config.use_cache = False`.")
+    register = "Make it a dataclass, and give that to `torch.export.register_dataclass`."
+    return text, advise("", "Use tensors, in tuples, lists or dicts, in its place.", register)
+
+
+def _asked_at(asked: str, involved: list[SizeSymbol], report: ReportData) -> Location | None:
+    """Dynamo's error has only the line, and the condition has the expression."""
+    stacks = (each.stack for each in involved[0].conditions if each.text == asked and each.stack)
+    return next((stack_home(report, stack) for stack in stacks), None)
+
+
 def _of_question(
     frame: Frame,
     at: Location | None,
-    where: str,
     asked: str,
     involved: list[SizeSymbol],
     report: ReportData,
 ) -> Told:
+    where = sentence(quoted(at, report)) if at else "The model"
     meanings = f"{listed(symbols.described(each, report) for each in involved)}."
     if "extract specialized integer" in frame.reason or re.fullmatch(r"\w+", asked):
         text = (
@@ -117,8 +151,8 @@ def _is_users_error(frame: Frame) -> bool:
     return frame.reason.startswith("Observed exception") or bool(_EAGER_ERROR.search(frame.reason))
 
 
-def _torchs_words(frame: Frame, *, with_type: bool = True) -> str:
+def _torchs_words(frame: Frame) -> str:
     inner = _EAGER_ERROR.search(frame.reason.partition("\n\nfrom user code")[0])
     words = first_line(inner[1] if inner else frame.reason)[:MAX_QUOTED].strip()
     words += "" if words.endswith((".", "!")) else "."
-    return f"{frame.error}: {words}" if with_type and not inner else words
+    return f"{frame.error}: {words}" if not inner else words

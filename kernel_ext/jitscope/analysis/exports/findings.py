@@ -14,28 +14,19 @@ from jitscope.report.exports import Export, Signature
 from jitscope.report.findings import Finding
 from jitscope.report.frames import Frame
 
-_BUILT_ANYWAY = Finding(
-    "ignored_option",
-    "info",
-    "AOTInductor built its library in spite of `--no-build`, because that file is the result "
-    "which the code asked for.",
-)
-
 
 def export_findings(report: ReportData) -> Iterator[Finding]:
     frames = {frame.id: frame for frame in report.frames}
     for export in report.exports:
         frame = frames[export.frame]
         sizes = size_findings(export, frame, report)
-        if frame.outcome == "failed" and not any(each.kind == "failed" for each in sizes):
+        if frame.outcome == "failed" and not any(each.kind == "constraint" for each in sizes):
             yield failure(export, frame, report)
         is_retry = export.draft and _follows_a_failed_draft(export, report)
         yield from (each for each in sizes if not is_retry)
         yield from _guesses(frame, report)
         if export.signatures and not is_unfinished(frame, report):
             yield _summary(export, frame, report)
-        if "aot_inductor" in export.steps and frame.outcome == "compiled" and not report.built:
-            yield _BUILT_ANYWAY
 
 
 def _follows_a_failed_draft(export: Export, report: ReportData) -> bool:

@@ -30,7 +30,7 @@ def size_findings(export: Export, frame: Frame, report: ReportData) -> list[Find
     sizes = _Sizes(export, frame, report)
     if misfit := next(sizes.misfits(), None):
         return [misfit]
-    return sorted((*sizes.constants(), *sizes.narrowed()), key=lambda f: f.kind != "failed")
+    return sorted((*sizes.constants(), *sizes.narrowed()), key=lambda f: f.kind != "constraint")
 
 
 class _Sizes:
@@ -54,7 +54,7 @@ class _Sizes:
                 )
                 advice = advise("", "Widen those bounds, or give an example inside them.")
                 yield advice.finding(
-                    "failed", self._grave, text, self._frame.caller, self._frame.id
+                    "constraint", self._grave, text, self._frame.caller, self._frame.id
                 )
 
     def constants(self) -> Iterator[Finding]:
@@ -72,7 +72,7 @@ class _Sizes:
             at = symbols.users_line(symbol.replaced_at, self._report) if symbol else None
             at, item = at or self._frame.caller, symbol.id if symbol else self._frame.id
             if self._has_failed and first.kind != "auto":
-                yield advice.finding("failed", self._grave, self._failed + text, at, item)
+                yield advice.finding("constraint", self._grave, self._failed + text, at, item)
             else:
                 text += " The program takes no other size there." * bool(self._export.signatures)
                 yield advice.finding("specialised", "warning", text, at, item)
@@ -127,7 +127,7 @@ class _Sizes:
             "Use a bare `Dim.DYNAMIC` there, which takes the condition into the program's checks.",
         )
         at = symbols.users_line(guards[0].stack, self._report) or self._frame.caller
-        return advice.finding("failed", self._grave, text, at, symbol.id)
+        return advice.finding("constraint", self._grave, text, at, symbol.id)
 
     def _accepted(
         self, dimension: Dimension, symbol: SizeSymbol, guards: list[SizeCondition]

@@ -35,16 +35,19 @@ class ShapesProbe(Probe):
 
     def install(self, hooks: Hooks) -> None:
         from torch._dynamo.output_graph import OutputGraph
+        from torch.fx.experimental import symbolic_shapes
         from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
         self._log = self.recorder.shared(FrameLog)
         self._attempts: dict[FrameDraft, list[SymbolTrace]] = {}
+        self._has_seen_a_guard = False
         self._symbols = self.recorder.shared(SymbolLog).symbols
         self._exporting = self.recorder.shared(SymbolLog).exporting
         with hooks.due_when(milestones.FRAME_COMPILED):
             hooks.after(OutputGraph, "__init__", self._trace_begins)
         with hooks.due_when(_ASSUMED):
-            hooks.before(ShapeEnv, "_log_guard", self._assumed)
+            # A hook on `_log_guard` itself is what `draft_export` would blame for a guard.
+            hooks.before(symbolic_shapes, "trace_structured", self._logged)
         with hooks.due_when(_REPLACED):
             hooks.after(ShapeEnv, "_set_replacement", self._replaced)
         with hooks.due_when(_READ_FROM_DATA):
@@ -62,6 +65,8 @@ class ShapesProbe(Probe):
     def breaches(self, seen: Evidence) -> Iterator[str]:
         if any(frame.dynamic for frame in seen.report.frames) and not seen.report.symbols:
             yield "A frame has dynamic sizes, but no symbol was recorded."
+        if seen.reached(_ASSUMED) and not self._has_seen_a_guard:
+            yield "Torch made an assumption about a size, but none was seen."
 
     def _trace_begins(self, _: None, output: Any, *__: Any, **___: Any) -> None:
         if draft := self._log.current:
@@ -83,7 +88,13 @@ class ShapesProbe(Probe):
         if attempt and symbol in environment.replacements and symbol not in attempt.replaced:
             attempt.replaced[symbol] = attempt.place()[0]
 
-    def _assumed(self, environment: Any, prefix: str, condition: Any, *_: Any, **__: Any) -> None:
+    def _logged(self, name: str, *_: Any, **__: Any) -> None:
+        if name == "guard_added_fast":
+            self._has_seen_a_guard = True
+            logging = next(each for each in running.frames() if each.f_code.co_name == "_log_guard")
+            self._assumed(*map(logging.f_locals.__getitem__, ("self", "prefix", "g")))
+
+    def _assumed(self, environment: Any, prefix: str, condition: Any) -> None:
         if "assert" in prefix and self._exporting.trace_of and _is_guessing():
             self._note(environment, "guessed", condition)
         elif "suppressed" not in prefix:

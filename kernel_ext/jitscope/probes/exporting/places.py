@@ -41,7 +41,9 @@ class Places:
                 break
             if stacks.is_translators_step(code) and not in_dynamo:
                 in_dynamo = True
-                found += reversed(stacks.inlined_stack(sources, frame.f_locals["self"]))
+                found += reversed(
+                    stacks.inlined_stack(sources, frame.f_locals["self"], is_models_file)
+                )
             elif is_models_file(code.co_filename):
                 found.append(self.of_frame(frame))
             elif known := self._known_stack(frame):

@@ -54,18 +54,19 @@ class Programs:
     def open(self, module: Any, **facts: Any) -> Draft:
         """`module` is None where the model is not at hand. `facts` are fields of the `Export`."""
         sources = self._recorder.sources
+        caller = self._recorder.shared(Places).caller()  # So the user's file is the report's first.
         forward = None if module is None else user_code.python_function(module.forward)
         has_source = forward and not forward.__code__.co_filename.startswith("<eval_with_key>")
         frame = Frame(
             FrameId(self._recorder.new_id()),
             "forward",
             "compiled",
-            label=f"export/{len(self.drafts)}",
+            label=f"export {len(self.drafts)}",
             location=stacks.definition(sources, forward.__code__)
             if forward and has_source
             else None,
             owner="" if module is None else type(module).__name__,
-            caller=self._recorder.shared(Places).caller(),
+            caller=caller,
             exported=True,
         )
         export = Export(frame.id, steps=(), **facts)

@@ -87,10 +87,9 @@ def symbols_in(
     for each in signature.ranges:
         own = tuple(subjects[each.size])
         if own or each.size.startswith("u"):
-            bounds = {"lower": each.lower, "upper": each.upper}
             made = (n for n in graph.nodes if not own and _has_size(n.values, each.size))
             made_at = next((node.stacks[0] for node in made if node.stacks), None)
-            yield SizeSymbol(SymbolId(new_id()), each.size, frame, own, made_at=made_at, **bounds)
+            yield SizeSymbol(SymbolId(new_id()), each.size, frame, own, "", each.lower, each.upper, made_at)
 
 
 def _has_size(values: Any, size: str) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from msgspec.structs import replace
 
+from jitscope.analysis.wording import listed
 from jitscope.hooks.drift import Evidence, Milestone
 from jitscope.hooks.patching import Hooks, Observation
 from jitscope.hooks.tracebacks import entries_of
@@ -20,7 +21,10 @@ from jitscope.probes.graphs.lineage import Lineage
 from jitscope.probes.graphs.tracing import has_recorded_link
 from jitscope.probes.probe import Probe
 from jitscope.report.builder import ReportBuilder
+from jitscope.report.exports import Export
+from jitscope.report.findings import Finding
 from jitscope.report.frames import DynamicValue
+from jitscope.report.graphs import Graph
 from jitscope.report.source import Location
 
 _TRACED = Milestone(
@@ -38,6 +42,13 @@ _DOORS = {
     ("torch._inductor", "aot_compile"): _COMPILED,
 }
 """Torch's public functions. One that is running when a trace ends shows which hook was due."""
+
+
+_BUILT_ANYWAY = Finding(
+    "ignored_option",
+    "info",
+    "AOTInductor's build is not skipped by `--no-build`, because the code asks for that library.",
+)
 
 
 class _Running(threading.local):
@@ -74,7 +85,18 @@ class ExportProbe(Probe):
             preview.add(draft.frame, draft.export)
 
     def finish(self) -> None:
-        self.add_so_far(self.recorder.report)
+        report, settings = self.recorder.report, self.recorder.settings
+        self.add_so_far(report)
+        exported = {each.frame for each in report.items(Export)}
+        lowered = {each.frame for each in report.items(Graph) if each.stage == "post_grad"}
+        if lowered & exported and not settings.build:
+            report.add(_BUILT_ANYWAY)
+            report.built |= lowered <= exported
+        asked = {"check": settings.check, "time": settings.time, "target": settings.gpus}
+        if exported and (unheeded := [f"`--{name}`" for name, is_on in asked.items() if is_on]):
+            text = f"An exported program is left out of {listed(unheeded)}."
+            advice = "That is for `torch.compile`. Call `model(x)` in a cell that does not export."
+            report.add(Finding("ignored_option", "warning", text, advice))
 
     def breaches(self, seen: Evidence) -> Iterator[str]:
         for graph in seen.report.graphs:
@@ -128,17 +150,10 @@ class ExportProbe(Probe):
         draft.frame = replace(draft.frame, stack=tracing.stack_of(error))
         so_far = tracing.graph_so_far()
         if so_far:
-            stage, graph, parts = so_far
-            placeholders = graph.find_nodes(op="placeholder")
-            held = (
-                *module.named_parameters(remove_duplicate=False),
-                *module.named_buffers(remove_duplicate=False),
-            )
-            names = [*(path for path, _ in held), *tracing.inputs.names]
-            if stage == "export" and not draft.export.strict and len(names) == len(placeholders):
-                self._programs.label(dict(zip(placeholders, names, strict=True)))
+            graph, parts = so_far
+            self._programs.label(tracing.labels_so_far(graph, module))
             if any(node.op.startswith("call_") for node in graph.nodes):
-                self._programs.capture(draft, stage, graph, parts)
+                self._programs.capture(draft, "export", graph, parts)
         self._note_sizes(draft, tracing, traced=so_far is not None)
 
     def _note_sizes(self, draft: Draft, tracing: Tracing, *, traced: bool) -> None:

@@ -1,6 +1,7 @@
 """What is gathered while one call of `torch.export` traces."""
 
 import contextlib
+import re
 import types
 from collections.abc import Iterator
 from typing import Any
@@ -18,10 +19,11 @@ from jitscope.probes.graphs import describe
 from jitscope.probes.graphs.lineage import Lineage
 from jitscope.probes.graphs.origins import Origin
 from jitscope.probes.recorder import Recorder
-from jitscope.report.graphs import Stage
 from jitscope.report.record import FrameId
 from jitscope.report.shapes import SizeSymbol
 from jitscope.report.source import Location
+
+_DYNAMOS_PREFIX = re.compile(r"^L_(_self_+export_root_)?")
 
 
 class Tracing:
@@ -71,11 +73,30 @@ class Tracing:
             if node not in self._origins and (same := known.get(id(node.meta.get("stack_trace")))):
                 self._origins[node] = same
 
-    def graph_so_far(self) -> tuple[Stage, Any, dict[str, Any]] | None:
-        """After a failure: the stage, the graph, and its subgraphs by name."""
-        if self._tracer:
-            return "export", self._tracer.graph, dict(self._tracer.root.named_children())
-        return ("dynamo", self._dynamo_graph, {}) if self._dynamo_graph else None
+    def graph_so_far(self) -> tuple[Any, dict[str, Any]] | None:
+        """After a failure: the graph, and its subgraphs by name."""
+        if self._tracer and not self._strict:
+            return self._tracer.graph, dict(self._tracer.root.named_children())
+        return (self._dynamo_graph, {}) if self._dynamo_graph else None
+
+    def labels_so_far(self, graph: Any, module: Any) -> dict[Any, str]:
+        """Torch gives inputs their names last of all."""
+        tensors = (
+            *module.named_parameters(remove_duplicate=False),
+            *module.named_buffers(remove_duplicate=False),
+        )
+        held, given = [path for path, _ in tensors], self.inputs.names
+        if not self._strict:
+            placeholders = graph.find_nodes(op="placeholder")
+            fits = len(placeholders) == len(held) + len(given)
+            return dict(zip(placeholders, (*held, *given), strict=True)) if fits else {}
+        names = {f"flat_args_{place}": name for place, name in enumerate(given)}
+        names |= {path.replace(".", "_"): path for path in held}
+        inputs = (node for node in graph.nodes if node.op in ("placeholder", "get_attr"))
+        found = (
+            (node, names.get(_DYNAMOS_PREFIX.sub("", node.target).rstrip("_"))) for node in inputs
+        )
+        return {node: name for node, name in found if name}
 
     def symbols(self, frame: FrameId) -> list[SizeSymbol]:
         environment = self._dynamo_environment or self._environment()
@@ -86,14 +107,12 @@ class Tracing:
 
     def stack_of(self, error: BaseException) -> tuple[Location, ...]:
         """The model's calls that were open when it was raised, in Python and then in Dynamo."""
-        sources, python = self._recorder.sources, ()
-        for each in with_causes(error):
-            if python := python or tuple(self._models_frames(each.__traceback__)):
-                break
+        found = (tuple(self._models_frames(each.__traceback__)) for each in with_causes(error))
+        python = next(filter(None, found), ())
         traced = next((e for e in with_causes(error) if getattr(e, "real_stack", None)), None)
         if traced is None:
             return python
-        inner = stacks.stack_of_error(sources, traced)
+        inner = stacks.stack_of_error(self._recorder.sources, traced)
         return inner if self._strict else (*python, *inner)
 
     def _models_frames(self, traceback: types.TracebackType | None) -> Iterator[Location]:

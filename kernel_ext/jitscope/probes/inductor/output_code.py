@@ -24,6 +24,9 @@ _VALUE_STATEMENT = re.compile(
 _SHARED_INDEX = re.compile(r"\s*(?:[xyz]|r\d*_)\d+ = ")
 """Triton writes a loop index at its first use, but it serves the whole kernel."""
 _QUOTED_SOURCE = re.compile(r"\s*async_compile\.\w+\(.*?(r?'''.*''')", re.DOTALL)
+_AHEAD_OF_TIME_LAUNCHER = re.compile(
+    r"^void \w+::run_impl\(.*?^\} // \w+::run_impl", re.DOTALL | re.MULTILINE
+)
 _UNTRACED = "Inductor wrote this outside the loop body of any one operation."
 
 
@@ -144,6 +147,11 @@ class CurrentOutput(threading.local):
 
 
 def _function_lines(module: str, function: str) -> list[str]:
-    """One function of a Python module. A C++ wrapper has none, and is shown whole."""
+    """One function of a Python module. A C++ wrapper has none, and is shown whole.
+
+    AOTInductor's is mostly a runtime that every model shares, around the model's `run_impl`.
+    """
+    if model := _AHEAD_OF_TIME_LAUNCHER.search(module):
+        return model[0].split("\n")
     found = re.search(rf"^( *)def {re.escape(function)}\(.*\n(?:\1 .*\n|\n)*", module, re.MULTILINE)
     return textwrap.dedent(found[0] if found else module).strip("\n").split("\n")
