@@ -8,6 +8,7 @@ from jitscope.analysis.compare.text import comparison_text
 from jitscope.analysis.counts import counts_of, kernel_counts
 from jitscope.analysis.links import stack_home
 from jitscope.analysis.partial import is_unfinished, shown_findings
+from jitscope.analysis.ranks.words import collective_rows, group_rows
 from jitscope.analysis.wording import (
     counted,
     first_line,
@@ -32,6 +33,9 @@ def headline(report: ReportData) -> str:
     counts.append(kernel_counts(report) + ("" if report.built else " (not built)"))
     if report.seconds or not report.partial:  # The time is added up when a capture ends.
         counts.append(f"{report.seconds:.1f} s")
+    if report.ranks:
+        groups = counted(len(report.ranks.groups), "group")
+        counts.insert(0, f"{counted(len(report.ranks.members), 'rank')} in {groups}")
     return ("partial, so far: " if report.partial else "") + " · ".join(counts)
 
 
@@ -44,10 +48,14 @@ def text_summary(report: ReportData) -> str:
         lines += _fix_rows(finding)
     if len(findings) > MAX_ROWS:
         lines.append(f"  ... and {len(findings) - MAX_ROWS} more in report.findings")
+    if report.ranks:
+        lines += _section("Ranks", group_rows(report), len(report.ranks.groups))
     frames = [frame for frame in report.frames if not _is_trivial(frame)]
     lines += _section("Frames", (frame_row(frame, report) for frame in frames), len(frames))
     kernels = (kernel_row(kernel, report) for kernel in report.kernels)
     lines += _section("Kernels", kernels, len(report.kernels))
+    collectives = collective_rows(report)
+    lines += _section("Collectives", collectives, len(collectives))
     if report.diff is not None:
         lines += ["", comparison_text(report.diff)]
     return "\n".join(lines)
@@ -78,7 +86,7 @@ def frame_row(frame: Frame, report: ReportData) -> str:
     facts = [counted(sum(node.is_operation for node in traced.nodes), "operation")]
     facts += ["with a backward graph"] if any(g.phase == "backward" for g in graphs) else []
     if not frame.exported and (
-        frame.runs or not report.partial
+        frame.runs or not (report.partial or report.logs)
     ):  # Runs are counted when a capture ends.
         facts.append(f"ran {counted(frame.runs, 'time')}")
     if frame.dynamic:
