@@ -76,7 +76,10 @@ export function Fixes({ fixes }: { fixes: readonly Fix[] }) {
   );
 }
 
-function Change({ fix: { text, code, replaces, edit } }: { fix: Fix }) {
+function Change({ fix: { text, code, replaces, edit, setup } }: { fix: Fix }) {
+  if (setup && !text.includes(setup)) {
+    return <CodeBlock>{`# After your own definitions and settings:\n${setup}`}</CodeBlock>;
+  }
   if (!replaces && (!code || text.includes(code))) return null;
   if (!replaces) return <CodeBlock>{`# As code to run before the cell:\n${code}`}</CodeBlock>;
   const indent = replaces.text.length - replaces.text.trimStart().length;

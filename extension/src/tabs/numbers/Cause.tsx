@@ -5,6 +5,7 @@ import type { Checked } from "../../report/numbers";
 import { lineKey } from "../../report/records";
 import { useStore } from "../../state/store";
 import { Chip, ItemLink, LocationLink, Prose, Section, Several } from "../../ui/blocks";
+import { CACHE_NAMES } from "../caches/looks";
 
 const STAGES: Record<Fault["stage"], string> = {
   guards: "The guards: an earlier graph is reused, though it no longer fits",
@@ -14,6 +15,7 @@ const STAGES: Record<Fault["stage"], string> = {
   post_grad: "Inductor's post-grad passes",
   generated: "The generated code",
   backend: "The backend",
+  cache: "A compile cache: the stored code does not fit this call",
 };
 
 const CAUSES: Record<Fault["cause"], [label: string, remark: string] | null> = {
@@ -35,6 +37,8 @@ export function Cause({ check }: { check: Checked }) {
   const { fault, eager_raised, compiled_raised, unfinished } = check;
   if (!fault && !eager_raised && !compiled_raised && !unfinished) return null;
   const cause = fault && CAUSES[fault.cause];
+  const [, cache] =
+    Object.entries(CACHE_NAMES).find(([name]) => fault?.stage === "cache" && name === fault.name) ?? [];
   const lineOf = ({ stack }: Place) => {
     const at = stack === null ? undefined : index.home(index.stack(stack));
     return at ? lineKey(at) : "";
@@ -63,6 +67,8 @@ export function Cause({ check }: { check: Checked }) {
         )}
         {fault && <dt>Stage</dt>}
         {fault && <dd>{STAGES[fault.stage]}</dd>}
+        {cache && <dt>Cache</dt>}
+        {cache && <dd>{cache}</dd>}
         {cause && <dt>{cause[0]}</dt>}
         {cause && (
           <dd>

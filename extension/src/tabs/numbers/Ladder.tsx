@@ -1,5 +1,5 @@
 /** The stages of the compile, each with the error that the call has when it is run at that stage. */
-import type { Rung } from "../../report/generated";
+import type { Fault, Rung } from "../../report/generated";
 import { type Checked, errorText, severity } from "../../report/numbers";
 import { selectItem } from "../../state/selection";
 import { useStore } from "../../state/store";
@@ -13,6 +13,12 @@ const NAMES: Record<Rung["stage"], string> = {
   compiled: "Compiled code",
 };
 
+/** Where earlier code was used again: what a new compile is called, and what that code is. */
+const REUSED: Partial<Record<Fault["stage"], [string, string]>> = {
+  guards: ["Compiled afresh", "The reused graph"],
+  cache: ["With the cache off", "From the cache"],
+};
+
 export function Ladder({ check }: { check: Checked }) {
   const store = useStore();
   const { rungs = [], fault } = check;
@@ -24,14 +30,14 @@ export function Ladder({ check }: { check: Checked }) {
     const own = graphs.filter((graph) => graph.stage === stage);
     return own.find((graph) => graph.phase === phase) ?? own[0];
   };
-  const isStale = fault?.stage === "guards";
+  const [fresh, stale] = (fault && REUSED[fault.stage]) ?? [];
   const worst = check.differences.find(({ close }) => !close);
   return (
     <Section title="Largest error at each stage">
       <ol class="ladder" aria-label="Stages">
         {rungs.map((rung) => {
           const graph = graphOf(rung);
-          const name = isStale && rung.stage === "compiled" ? "Compiled afresh" : NAMES[rung.stage];
+          const name = fresh && rung.stage === "compiled" ? fresh : NAMES[rung.stage];
           return (
             <li class={classes(rung.verdict, rung === first && "first")}>
               {graph ? (
@@ -43,9 +49,9 @@ export function Ladder({ check }: { check: Checked }) {
             </li>
           );
         })}
-        {isStale && worst && (
+        {stale && worst && (
           <li class="differs first">
-            <span>The reused graph</span>
+            <span>{stale}</span>
             <Figure rung={{ ...worst, verdict: "differs", reason: "" }} isFirst />
           </li>
         )}

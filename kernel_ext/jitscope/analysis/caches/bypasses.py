@@ -38,7 +38,7 @@ _SETTINGS = {
         "use_runtime_constant_folding",
         "constants are folded at run time",
     ),
-    "FX graph cache is not enabled": ("fx_graph_cache", "`fx_graph_cache` is off"),
+    "FX graph cache is not enabled": ("fx_graph_cache", "caching is turned off by `fx_graph_cache`"),
     "fakify_first_call": ("optimize_ddp", "Dynamo has split it into pieces for DDP"),
 }
 _WITHOUT_FIX = {
@@ -48,6 +48,7 @@ _WITHOUT_FIX = {
     "torchbind": "it holds a TorchBind object, which cannot be hashed",
     "Reduce unsupported": "it carries Python state to its backward, as for a tensor's hook",
     "Failed to pickle": "a setting or a constant of it cannot be pickled into a key",
+    "unpicklable type": "it holds an object that cannot be pickled into a key",
     "requires triton": "Triton is older than 3.2",
     "_fuse_ddp_communication": "a pass in `_fuse_ddp_communication_passes` has no `uuid()`",
     "nested region config": "a nested region of it has a function among its settings",
@@ -56,12 +57,15 @@ _WITHOUT_FIX = {
 
 def cause_of(event: CacheEvent, report: ReportData) -> Cause:
     reason = event.reason
+    if "mkldnn" in reason:  # Freezing makes such tensors of the weights.
+        reasons = (each.reason for each in report.caches if each.frame == event.frame)
+        reason = next((each for each in reasons if "freezing" in each), reason)
 
     def node(is_it: Callable[[Node], bool]) -> Node | None:
         return next(filter(is_it, _nodes(event, report)), None)
 
     if reason == TURNED_OFF:
-        text = f"{code(event.setting)} turns it off" if event.setting else "it is turned off"
+        text = f"caching is turned off{f' by {code(event.setting)}' * bool(event.setting)}"
         return Cause(text, remedies.for_setting(event.setting), setting=event.setting)
     if found := _FUNCTION.search(reason) or _OPERATOR.search(reason):
         name = found.groups()[-1].strip()

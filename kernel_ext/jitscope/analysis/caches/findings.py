@@ -5,6 +5,7 @@ from typing import get_args
 
 from msgspec.structs import replace
 
+from jitscope.analysis.activities import seconds_by_activity
 from jitscope.analysis.caches import bypasses, remedies
 from jitscope.analysis.caches.words import NAMES, subject_of
 from jitscope.analysis.wording import code, counted, listed, sentence, short_time
@@ -151,10 +152,13 @@ def _overview(report: ReportData) -> Finding:
         verb = "saved" if report.built else "would save"
         parts.append(f"By torch's record of the first compile, that {verb} {short_time(saved)}.")
     if any(each.skipped for each in events):
+        spent = seconds_by_activity(report)
+        if always := spent.get("tracing", 0) + spent.get("guards", 0):
+            notes.append(f"No cache holds Dynamo's tracing and guards: {short_time(always)}.")
         notes.append(
             "A hit shows the stored code, but not the stages that it skipped. "
             + (
-                "Its source lines are those of the program that stored it."
+                "It is linked only to those lines of this run whose text it quotes."
                 if report.logs
                 else "That code has no links to source: run without `--caches` for those."
             )

@@ -12,6 +12,7 @@ _DOTTED = r"[^\W\d]\w*(?:\.\w+)*"
 _LINES_OF_A_CALL = 8
 _ALLOW = "torch._functorch.config.autograd_cache_allow_custom_autograd_functions = True"
 _EARLY = "torch._functorch.config.force_non_lazy_backward_lowering = True"
+_PLAIN = "Write it as a plain function with a `cache_hash`, if a `partial` cannot be pickled."
 _USUAL = {
     "force_disable_caches": ("torch.compiler", False, "TORCHINDUCTOR_FORCE_DISABLE_CACHES"),
     "enable_autograd_cache": ("torch._functorch", True, "TORCHINDUCTOR_AUTOGRAD_CACHE"),
@@ -59,7 +60,7 @@ def for_setting(name: str) -> Advice:
     path = f"aot_inductor.{name}" if name == "use_runtime_constant_folding" else name
     python = f"{module}.config.{path} = {value}"
     note = f"{code(variable)} in the environment sets it too." if variable else ""
-    fix = Fix(f"Leave it at {code(python)}.", setup=python, triable=True)
+    fix = Fix(f"Set {code(python)}.", setup=python, triable=True)
     return advise(f"{note} {_COSTS.get(name, '')}".strip(), fix)
 
 
@@ -92,7 +93,7 @@ def for_context_function(at: Location | None, report: ReportData) -> Advice:
     text = "Give it a `cache_hash`, and change that whenever its policy changes."
     if not found or found[1].startswith("self."):
         return advise("", text)
-    return advise("", Fix(text, setup=f'{found[1]}.cache_hash = "1"', triable=True))
+    return advise("", Fix(text, setup=f'{found[1]}.cache_hash = "1"', triable=True), _PLAIN)
 
 
 def _call_at(at: Location, report: ReportData) -> str:

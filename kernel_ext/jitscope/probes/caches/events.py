@@ -92,6 +92,7 @@ class CacheProbe(Probe):
         """By torch's own counters, which owe nothing to our hooks."""
         counts = self._counts = _torchs_counts() - self._counts
         asked = {c: counts[f"{c}_cache_hit"] + counts[f"{c}_cache_miss"] for c in _COUNTED}
+        is_cold = counts["fxgraph_cache_miss"] and not counts["fxgraph_cache_hit"]
         for milestone, count in (
             (milestones.CACHE_ASKED, sum(asked.values())),
             (milestones.GRAPH_CACHE_MISSED, counts["fxgraph_cache_miss"] and self._has_code),
@@ -100,7 +101,7 @@ class CacheProbe(Probe):
             (_AUTOGRAD_CACHE_ASKED, asked["autograd"]),
             (_ENTRY_LOADED, counts["fxgraph_cache_hit"]),
             (_AUTOGRAD_STORED, counts["autograd_cache_saved"]),
-            (_GRAPH_STORED, counts["autograd_cache_saved"] and not counts["fxgraph_cache_hit"]),
+            (_GRAPH_STORED, counts["autograd_cache_saved"] and is_cold),
         ):
             if count and self._is_only_watcher:
                 self.recorder.witness(milestone)
