@@ -1,6 +1,7 @@
 import { unique } from "../collections";
 import { gpuTab } from "../gpu/GpuTab";
 import { autogradTab } from "./Autograd";
+import { cachesTab } from "./caches/Caches";
 import { diffTab } from "./diff/Diff";
 import { breaksTab } from "./dynamo/Breaks";
 import { bytecodeTab } from "./dynamo/Bytecode";
@@ -38,6 +39,7 @@ export const QUESTIONS: readonly Question[] = [
   { title: "Why did it recompile?", tabs: [recompilesTab, guardsTab, shapesTab] },
   GENERATED,
   { title: "Where did the time go?", tabs: [timeTab, fusionTab] },
+  { title: "Was it cached?", tabs: [cachesTab, timeTab] },
   { title: "Are the numbers right?", tabs: [numbersTab, provenanceTab, passesTab] },
   { title: "What changed?", tabs: [diffTab, provenanceTab] },
 ];
