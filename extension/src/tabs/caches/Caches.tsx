@@ -8,7 +8,6 @@ import { Absent } from "../../ui/Absent";
 import { Chip, Toolbar, Totals } from "../../ui/blocks";
 import { ListDetail } from "../../ui/ListDetail";
 import type { Tab } from "../tab";
-import { KernelStep, LookStep } from "./Steps";
 import {
   CACHE_NAMES,
   type CachedFrame,
@@ -18,6 +17,7 @@ import {
   TONES,
   tally,
 } from "./looks";
+import { KernelStep, LookStep } from "./Steps";
 
 export const cachesTab: Tab = {
   title: "Caches",
@@ -72,7 +72,9 @@ function Caches() {
             note: tally(each.looks.map(({ event }) => event)),
             tone: TONES[outcomeOf(each)],
           })}
-          onChoose={({ frame }) => (frame ? store.select(selectItem(frame)) : store.showFrame(null))}
+          onChoose={({ frame }) =>
+            frame ? store.select(selectItem(frame)) : store.showFrame(null)
+          }
         >
           {steps}
         </ListDetail>
@@ -83,7 +85,7 @@ function Caches() {
 
 function Overview({ frames }: { frames: readonly CachedFrame[] }) {
   const { caches, built } = useStore().index.value.report;
-  const saved = sum(frames.map(secondsSaved));
+  const saved = sum(frames, secondsSaved);
   const totals = Object.entries(CACHE_NAMES).flatMap(([cache, name]) => {
     const own = caches.filter((event: CacheEvent) => event.cache === cache);
     return own.length ? `${name.replace(" cache", "")}: ${tally(own)}` : [];

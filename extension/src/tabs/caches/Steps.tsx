@@ -50,7 +50,9 @@ export function LookStep({ look: { event, cause }, earlier }: { look: Look; earl
   const kind = outcome === "bypass" ? "cache_bypass" : "cache_unstored";
   const finding = index.report.findings.find((each) => each.kind === kind && each.item === item);
   const graph = event.skipped.length ? index.get("Graph", event.graph) : undefined;
-  const isInside = earlier.some((each) => each.event.cache !== cache && each.event.outcome === "hit");
+  const isInside = earlier.some(
+    (each) => each.event.cache !== cache && each.event.outcome === "hit",
+  );
   const verb = outcome !== "hit" ? "compiled in" : isInside ? "of which" : "saves";
   const showCode = () => {
     if (graph) store.select(selectItem(graph));
@@ -140,7 +142,7 @@ function Evidence({ event: { key, reason, parts, config_digest } }: { event: Cac
 export function KernelStep({ events }: { events: readonly CacheEvent[] }) {
   const index = useStore().index.value;
   const built = events.filter(({ outcome }) => outcome === "miss");
-  const seconds = sum(built.map((event) => event.seconds ?? 0));
+  const seconds = sum(built, (event) => event.seconds ?? 0);
   const hits = events.filter(({ outcome }) => outcome === "hit");
   return (
     <Step

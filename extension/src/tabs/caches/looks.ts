@@ -59,7 +59,7 @@ export function outcomeOf({ looks }: CachedFrame): CacheEvent["outcome"] {
 export function secondsSaved({ looks }: CachedFrame): number {
   const hits = looks.map(({ event }) => event).filter(({ outcome }) => outcome === "hit");
   const whole = hits.filter(({ cache }) => cache === "autograd");
-  return sum((whole.length ? whole : hits).map(({ seconds }) => seconds ?? 0));
+  return sum(whole.length ? whole : hits, ({ seconds }) => seconds ?? 0);
 }
 
 export function tally(events: readonly CacheEvent[]): string {

@@ -38,7 +38,8 @@ export function Cause({ check }: { check: Checked }) {
   if (!fault && !eager_raised && !compiled_raised && !unfinished) return null;
   const cause = fault && CAUSES[fault.cause];
   const [, cache] =
-    Object.entries(CACHE_NAMES).find(([name]) => fault?.stage === "cache" && name === fault.name) ?? [];
+    Object.entries(CACHE_NAMES).find(([name]) => fault?.stage === "cache" && name === fault.name) ??
+    [];
   const lineOf = ({ stack }: Place) => {
     const at = stack === null ? undefined : index.home(index.stack(stack));
     return at ? lineKey(at) : "";

@@ -140,6 +140,7 @@ class CacheProbe(Probe):
 
     def _entry_loaded(self, _path: str, entry: Any, *_: Any, **__: Any) -> None:
         self._thread.code = entry.source_code, entry.inductor_post_grad_graph_str
+        self._looks.patterns += entry.counter_deltas["pattern_matcher_count"]
         if torch._functorch.config.bundled_autograd_cache:  # It has no key of its own.
             look = self._look("fx_graph_cache_hit", {"time_saved_ns": entry._time_taken_ns})
             phase: Phase = "backward" if entry.fx_kwargs.get("is_backward") else "forward"
