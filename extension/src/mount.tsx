@@ -5,6 +5,7 @@ import { render } from "preact";
 import { layoutsPainted, startLayouts } from "./graph/layout";
 import { moveCursor } from "./hosts/cursor";
 import type { Finding } from "./report/generated";
+import { groupOf } from "./report/groups";
 import type { ReportIndex } from "./report/lookup";
 import { openPayload } from "./report/payload";
 import { ReportError } from "./report/reader";
@@ -238,7 +239,10 @@ export function mount(element: HTMLElement, payload: unknown, options: Options =
       return { payload: latest, bookmark: current.value ? bookmarkOf(current.value) : early };
     },
     get selection() {
-      return current.value ? current.value.selection.value : parseSelection(early);
+      const store = current.value;
+      if (!store) return parseSelection(early);
+      // A host knows the ids of the outer report, and not those of another group of ranks.
+      return groupOf(store.index.value) ? null : store.selection.value;
     },
     select(value) {
       const selection = parseSelection(value);

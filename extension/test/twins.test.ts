@@ -8,6 +8,7 @@ import { countsOf, headline } from "../src/report/counts";
 import type { ReportIndex } from "../src/report/lookup";
 import { isUnfinished, shownFindings, untoldGaps } from "../src/report/partial";
 import { openReport } from "../src/report/payload";
+import { ranksText } from "../src/report/ranks";
 import { ReportError } from "../src/report/reader";
 import type { Place } from "../src/report/records";
 import * as wording from "../src/report/wording";
@@ -127,6 +128,7 @@ const ANSWERS: Record<string, Record<string, Answer>> = {
     counts: asking(({ report }) => countsOf(report)),
     headline: asking(({ report }) => headline(report)),
   },
+  ranks: { "ranks text": plain(ranksText) },
   dot: {
     labels: asking((index) => inDot(index, /n\d+ \[label="((?:\\.|[^"\\])*)"/g).flat()),
     edges: asking((index) => inDot(index, /n(\d+) -> n(\d+)/g).map((edge) => edge.map(Number))),

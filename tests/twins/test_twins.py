@@ -15,6 +15,7 @@ import pytest
 from jitscope.analysis import counts, fusion, links, partial, wording
 from jitscope.analysis.activities import seconds_by_activity
 from jitscope.analysis.compare.text import figure
+from jitscope.analysis.ranks.words import ranks_text
 from jitscope.analysis.vanished import why_no_kernel
 from jitscope.api.report import Report
 from jitscope.export.dot import to_dot
@@ -119,6 +120,7 @@ def clusters(report):
 ANSWERS = {
     "bytecode": {"original": original},
     "counts": {"counts": asking(counts.counts_of), "headline": asking(headline)},
+    "ranks": {"ranks text": plain(ranks_text)},
     "dot": {
         "labels": asking(lambda r: in_dot(r, r'n\d+ \[label="((?:\\.|[^"\\])*)"')),
         "edges": asking(lambda r: [[int(a), int(b)] for a, b in in_dot(r, r"n(\d+) -> n(\d+)")]),

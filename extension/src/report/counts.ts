@@ -20,10 +20,15 @@ function kernelCounts({ kernels }: Report): string {
 }
 
 export function headline(report: Report): string {
-  const { built, partial, seconds } = report;
+  const { built, partial, ranks, seconds } = report;
   const counts = Object.entries(countsOf(report)).map(([name, n]) => counted(n, name.slice(0, -1)));
   counts.push(kernelCounts(report) + (built ? "" : " (not built)"));
   // The time is added up when a capture ends.
   if (seconds || !partial) counts.push(`${seconds.toFixed(1)} s`);
+  if (ranks) {
+    counts.unshift(
+      `${counted(ranks.members.length, "rank")} in ${counted(ranks.groups.length, "group")}`,
+    );
+  }
   return (partial ? "partial, so far: " : "") + counts.join(" · ");
 }

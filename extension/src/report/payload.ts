@@ -1,5 +1,6 @@
 /** From what a host hands over, which may come from a stranger's notebook, to a checked report. */
 import { FORMAT_VERSION, readReport } from "./generated";
+import { withGroups } from "./groups";
 import { inflate } from "./inflate";
 import { checkAcyclic } from "./integrity";
 import { type Item, ReportIndex } from "./lookup";
@@ -36,6 +37,10 @@ export async function openPayload(
 }
 
 export function openReport(json: unknown): ReportIndex {
+  return withGroups(json, openOne);
+}
+
+function openOne(json: unknown): ReportIndex {
   const version = (json as { version?: unknown } | null)?.version;
   if (typeof version === "number" && version !== FORMAT_VERSION) {
     const advice = version > FORMAT_VERSION ? " Upgrade jitscope." : "";

@@ -6,6 +6,7 @@ import { SaveMenu } from "../share/SaveMenu";
 import { useStore } from "../state/store";
 import { Chip } from "../ui/blocks";
 import { Dropdown, IconButton, Segmented } from "../ui/controls";
+import { GroupSwitch } from "./GroupSwitch";
 import { SlowestKernel } from "./SlowestKernel";
 import type { Trail } from "./trail";
 
@@ -122,6 +123,7 @@ export function Header({ trail, openBeside }: HeaderProps) {
         </Chip>
       )}
       <div class="switches">
+        <GroupSwitch />
         {frames.length > 1 && (
           <Dropdown
             label="Frame"

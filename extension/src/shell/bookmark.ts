@@ -1,6 +1,8 @@
 /** A selection together with all that is on show, as plain data for a URL and for Back. */
 import { batch } from "@preact/signals";
+import { groupOf } from "../report/groups";
 import { stageKey } from "../report/wording";
+import { showGroup } from "../state/groups";
 import { parseSelection } from "../state/selection";
 import type { Store } from "../state/store";
 import { QUESTIONS } from "../tabs";
@@ -12,7 +14,9 @@ export type Bookmark = { view: ReturnType<typeof viewOf> };
 
 function viewOf(store: Store) {
   const { question, recent } = workbenchOf(store);
+  const group = groupOf(store.index.value);
   return {
+    ...(group ? { group } : {}),
     layout: question.value.title,
     recent: recent.value,
     frame: store.frameId.value,
@@ -32,6 +36,7 @@ export function bookmarkOf(store: Store): Bookmark {
 export function openBookmark(store: Store, bookmark: unknown): void {
   const { view } = Object(bookmark);
   batch(() => {
+    showGroup(store, Number.isInteger(view?.group) ? view.group : 0);
     store.select(parseSelection(bookmark));
     if (view) showView(store, view);
     else openTabFor(store);

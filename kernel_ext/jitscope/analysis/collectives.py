@@ -69,7 +69,7 @@ def _of_graph(
     report: ReportData, graph: Graph, calls: dict[int | None, list[Kernel]]
 ) -> Iterator[Collective]:
     def described(operator: str, node: Node | None, kernel: Kernel | None) -> Collective:
-        at = users_line(report, node.stacks[0]) if node and node.stacks else None
+        at = _place(report, graph, node.stacks[0]) if node and node.stacks else None
         settings = ", ".join(_CONSTANT.findall(node.arguments)) if node else ""
         links = node.id if node else None, kernel.id if kernel else None
         return Collective(operator, graph.frame, graph.phase, settings, *links, at)
@@ -85,6 +85,14 @@ def _of_graph(
     for inner in graph.subgraphs:
         if calls.get(inner.id) or not calls.get(graph.id):
             yield from _of_graph(report, inner, calls)
+
+
+def _place(report: ReportData, graph: Graph, stack: StackId) -> Location | None:
+    """Compiled autograd traces code of its own making. The user's line is its caller."""
+    at = users_line(report, stack)
+    if at and at.file.startswith("<eval_with_key>"):
+        return next((each.caller for each in report.frames if each.id == graph.frame), None)
+    return at
 
 
 def _logged_schedules(report: ReportData) -> dict[FrameId | None, list[str]]:

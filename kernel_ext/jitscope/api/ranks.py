@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import get_args
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from jitscope.analysis.collectives import find_collectives
 from jitscope.analysis.compare.reports import compare, with_comparison
@@ -69,14 +69,16 @@ def report_of(report: ReportData, rank: int) -> ReportData:
 
 def _alone(report: ReportData) -> ReportData:
     own = tuple(each for each in report.findings if each.kind not in findings.KINDS)
-    return replace(report, ranks=None, findings=own)
+    return replace(ReportData(*astuple(report)), ranks=None, findings=own)
 
 
 def _against(most: Group, group: Group, is_compared: bool) -> RankGroup:
     report = group.report
     if is_compared:
         names = f"rank {most.shown}", f"rank {group.shown}"
-        report = replace(report, diff=with_comparison(report, compare(most.report, report, names)).diff)
+        report = replace(
+            report, diff=with_comparison(report, compare(most.report, report, names)).diff
+        )
     return RankGroup(
         tuple(group.ranks), group.shown, report, divergence(most, group), parting(most, group)
     )

@@ -29,8 +29,9 @@ class Issued(Record):
 
     `number` counts from 1 at the start of the capture. The recorder holds only the latest, so the
     first of a report may be higher. `operator` is the backend's, and `inputs` are the tensors that
-    it was given. `stack` leaves out torch's own frames. `module` is the one whose parameters FSDP
-    moved, and `item` the kernel of the `Collective` that ran, where that is known.
+    it was given. `stack` is that of the node, or else Python's without torch's frames.
+    `module` is the one whose parameters FSDP
+    moved, and `item` the kernel or node that made the call, where that is known.
     """
 
     number: int

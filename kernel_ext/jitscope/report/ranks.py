@@ -39,7 +39,7 @@ class Parting(Record):
     """The first collective in which a group differs from the largest.
 
     `number` is an `Issued.number` if it `was_issued`, and otherwise counts `report.collectives`
-    from 1. `expected` and `found` are as in a `Divergence`.
+    from 1, without the waits. `expected` and `found` are as in a `Divergence`.
     """
 
     number: int

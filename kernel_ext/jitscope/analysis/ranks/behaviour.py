@@ -28,7 +28,8 @@ class Print(NamedTuple):
 
 
 def print_of(facts: Iterable[Fact]) -> Print:
-    digest, numbers = hashlib.blake2b(digest_size=16), []
+    digest = hashlib.blake2b(digest_size=16)
+    numbers: list[str] = []
     for fact in facts:
         parts = _NUMBER.split(fact.arguments)
         numbers += map(intern, parts[1::2])

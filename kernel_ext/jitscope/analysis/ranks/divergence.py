@@ -1,6 +1,6 @@
 """Says where a group's compiles and collectives first differ from those of the largest group."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice, zip_longest
 
 from jitscope.analysis.collectives import is_wait, users_line
@@ -72,23 +72,20 @@ def parting(most: Group, group: Group) -> Parting | None:
             return None
         expected, found = (_issued(each.report, number) for each in (most, group))
         return Parting(number, True, expected.text, found.text, found.location or expected.location)
-    ours, theirs = (_started(each.report) for each in (most, group))
-    is_partial = most.report.partial or group.report.partial
-    ends = ((len(each.report.collectives) + 1, _NOTHING) for each in (most, group))
-    ours, theirs = ([*side, end] for side, end in zip((ours, theirs), ends, strict=True))
-    for (_, expected), (number, found) in zip(ours, theirs, strict=False):
+    if most.report.partial or group.report.partial:  # Any backward may have been yet to come.
+        return None
+    pairs = zip_longest(_started(most.report), _started(group.report), fillvalue=_NOTHING)
+    for number, (expected, found) in enumerate(pairs, 1):
         if expected.key != found.key:
-            if is_partial:  # Its backwards may be yet to come, and they are not listed last.
-                return None
             location = found.location or expected.location
             return Parting(number, False, expected.text, found.text, location)
     return None
 
 
-def _started(report: ReportData) -> list[tuple[int, Fact]]:
+def _started(report: ReportData) -> Iterator[Fact]:
     """A wait involves no other rank."""
-    facts = enumerate(collective_facts(report.collectives, ProcessGroups()), 1)
-    return [pair for pair, each in zip(facts, report.collectives, strict=True) if not is_wait(each)]
+    starts = (each for each in report.collectives if not is_wait(each))
+    return collective_facts(starts, ProcessGroups())
 
 
 def _issued(report: ReportData, number: int) -> Fact:

@@ -68,7 +68,7 @@ class ProcessGroups:
 
 
 def compiles_of(report: ReportData) -> Iterator[Compile]:
-    breaks, graphs, kernels, collectives = (defaultdict(list) for _ in range(4))  # type: ignore[var-annotated]
+    breaks, graphs, kernels, collectives = (defaultdict(list) for _ in range(4))
     for found in report.breaks:
         for frame_id in found.frames:
             breaks[frame_id].append(found)
@@ -80,7 +80,9 @@ def compiles_of(report: ReportData) -> Iterator[Compile]:
             kernels[frames[kernel.graph]].append(kernel)
     for each in report.collectives:
         collectives[each.frame].append(each)
-    hits = {each.frame for each in report.caches if each.outcome == "hit" and each.cache != "kernel"}
+    hits = {
+        each.frame for each in report.caches if each.outcome == "hit" and each.cache != "kernel"
+    }
     traced, launched = ProcessGroups(), ProcessGroups()
     for frame in report.frames:
         if is_unfinished(frame, report):
@@ -136,7 +138,9 @@ def _break_facts(breaks: list[Break]) -> list[Fact]:
     return sorted(facts, key=lambda fact: fact.key)
 
 
-def _node_facts(report: ReportData, graphs: Iterable[Graph], groups: ProcessGroups) -> Iterator[Fact]:
+def _node_facts(
+    report: ReportData, graphs: Iterable[Graph], groups: ProcessGroups
+) -> Iterator[Fact]:
     for graph in graphs:
         for node in graph.nodes:
             arguments, group = node.arguments, ""
@@ -164,7 +168,9 @@ def _code_facts(report: ReportData, kernels: list[Kernel]) -> Iterator[Fact]:
             continue
         stacks = (stack for node in kernel.nodes for stack in report.node(node).stacks)
         at = users_line(report, next(stacks, None))
-        yield Fact(f"{kernel.phase} {kernel.name}", f"{kernel.name} ({kernel.phase})", at, kernel.id)
+        yield Fact(
+            f"{kernel.phase} {kernel.name}", f"{kernel.name} ({kernel.phase})", at, kernel.id
+        )
         for line in kernel.lines:
             if (text := line.text.strip()) and not text.startswith(_NOT_CODE):
                 yield Fact(_NOISE.sub("", text), text, at, kernel.id)

@@ -23,8 +23,8 @@ _CAUSES: dict[Aspect, str] = {
     "frame": "A rank that compiles alone keeps the others waiting at their next collective.",
     "break": "Look for a branch on the rank, such as logging, in the compiled code.",
     "graph": "Look for a branch on the rank, or for inputs whose shapes differ between ranks.",
-    "code": "Dynamo's graphs are the same, so compare the ranks' settings and hardware, and whether "
-    "each ran its backward.",
+    "code": "Dynamo's graphs are the same, so compare the ranks' settings and hardware, and "
+    "whether each ran its backward.",
     "collectives": "Dynamo's graphs are the same, so compare the ranks' Inductor settings.",
 }
 _HANG = (

@@ -27,7 +27,9 @@ class Tallies:
                 seconds[rank] = round(seconds.get(rank, 0) + frame.seconds, 4)
         for event in report.caches:
             owner = None if event.frame is None else frames[event.frame]
-            names = (owner.label, plain_name(owner), frame_place(owner)) if owner else ("", "", None)
+            names = (
+                (owner.label, plain_name(owner), frame_place(owner)) if owner else ("", "", None)
+            )
             key = owner and frame_key(owner), event.phase, event.cache
             empty = CacheOutcomes(*names, event.phase, event.cache)
             _, outcomes = self._looks.setdefault(key, (empty, {}))

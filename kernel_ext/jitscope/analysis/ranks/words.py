@@ -21,14 +21,14 @@ _ISSUERS: dict[Issuer, str] = {
 
 
 def ranks_text(ranks: Iterable[int]) -> str:
-    """`rank 3`, or `ranks 0–2, 5 and 6`."""
+    """`rank 3` or `ranks 5 and 6`. Three or more in a row are a range."""
     # Twin of tabs/ranks/words.ts, held to tests/twins/ranks.json.
     numbers = sorted(ranks)
     spans: list[list[int]] = []
     for _, pairs in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
         run = [number for _, number in pairs]
         spans += [run] if len(run) > 2 else [[number] for number in run]
-    shown = [f"{span[0]}–{span[-1]}" if span[1:] else str(span[0]) for span in spans]
+    shown = [f"{span[0]}\N{EN DASH}{span[-1]}" if span[1:] else str(span[0]) for span in spans]
     if len(spans) > _MOST_SPANS:
         rest = sum(map(len, spans[_MOST_SPANS - 1 :]))
         shown = [*shown[: _MOST_SPANS - 1], f"{rest} more"]

@@ -4,7 +4,6 @@ That sees those of C++ code too, such as DDP's reducer, and costs a running prog
 """
 
 import bisect
-import linecache
 import pickle
 import sys
 import time
@@ -14,15 +13,14 @@ from typing import Any
 
 import torch
 
-from jitscope.analysis.collectives import operator_of
 from jitscope.hooks.drift import Evidence
 from jitscope.hooks.patching import Hooks
 from jitscope.hooks.paths import is_ours
+from jitscope.probes.collectives.origins import Origin, is_generated, origin_of
 from jitscope.probes.probe import Probe
 from jitscope.probes.recorder import Recorder
 from jitscope.report.builder import ReportBuilder
 from jitscope.report.collectives import Issued, Issuer
-from jitscope.report.kernels import Kernel, Wrapper
 from jitscope.report.record import StackId
 
 Entry = dict[str, Any]
@@ -60,7 +58,7 @@ class CollectivesProbe(Probe):
         }
         """The times at which FSDP began to move a module's parameters, with its path and class."""
         self._final: tuple[list[Entry], int] | None = None
-        self._launches: dict[tuple[str, int], int | None] = {}
+        self._origins: dict[tuple[str, int], Origin] = {}
 
     def install(self, hooks: Hooks) -> None:
         for backend, entries in _recorded(with_stacks=False):
@@ -85,7 +83,8 @@ class CollectivesProbe(Probe):
 
     def _entries(self) -> tuple[list[Entry], int]:
         """Those of this capture, and how many more of them the recorder has forgotten."""
-        found, forgotten = [], 0
+        found: list[Entry] = []
+        forgotten = 0
         for backend, entries in _recorded(with_stacks=True):
             before = self._before.get(backend, 0)
             own = [each for each in entries if each["record_id"] >= before]
@@ -95,10 +94,12 @@ class CollectivesProbe(Probe):
 
     def _issued(self, report: ReportBuilder) -> Iterator[Issued]:
         entries, forgotten = self._final or self._entries()
+        self._origins.clear()  # A later graph may have the same code as an earlier.
         steps = {name: list(each.copy()) for name, each in self._steps.items()}
         for number, entry in enumerate(entries, forgotten + 1):
             frames = entry.get("frames", ())
-            item = self._launch(frames, report)
+            issuer = self._issuer(frames)
+            item, stack = self._origin(frames, report) if issuer == "graph" else Origin()
             begun = steps.get(_fsdp_step(entry), [])
             at = bisect.bisect_left(begun, (entry["time_created_ns"] + 1,))
             yield Issued(
@@ -106,8 +107,8 @@ class CollectivesProbe(Probe):
                 entry["profiling_name"].partition(":")[2].strip("_"),
                 ", ".join(map(_tensor_text, entry["input_dtypes"], entry["input_sizes"])),
                 entry["process_group"][0],
-                self._issuer(frames) if item is None else "graph",
-                self._stack(frames),
+                issuer,
+                self._stack(frames) if stack is None else stack,
                 *(begun[at - 1][1:] if at else ("", "")),
                 item,
                 not entry["retired"] and entry["state"] != "completed",
@@ -117,7 +118,7 @@ class CollectivesProbe(Probe):
         """The innermost that tells, short of the user's own code."""
         for depth, frame in enumerate(frames):
             file = frame["filename"]
-            if _is_generated(file):
+            if is_generated(file):
                 return "graph"
             if is_ours(file):
                 continue
@@ -133,7 +134,7 @@ class CollectivesProbe(Probe):
         places = [
             (frame["filename"], frame["line"], frame["name"])
             for frame in reversed(frames)
-            if not is_ours(frame["filename"]) and not _is_generated(frame["filename"])
+            if not is_ours(frame["filename"]) and not is_generated(frame["filename"])
         ]
         kinds = [sources.kind(file) for file, _, _ in places]
         # What is outside the user's code only started it.
@@ -141,23 +142,26 @@ class CollectivesProbe(Probe):
         kept = zip(places[first:], kinds[first:], strict=True)
         return sources.stack(sources.location(*place) for place, kind in kept if kind != "torch")
 
-    def _launch(self, frames: Sequence[Entry], report: ReportBuilder) -> int | None:
-        """The kernel whose line in a built wrapper made the call."""
-        frame = next((each for each in frames if _is_generated(each["filename"])), None)
+    def _origin(self, frames: Sequence[Entry], report: ReportBuilder) -> Origin:
+        """Of a call from generated code. Its stack counts only if it leads to the user's code."""
+        frame = next((each for each in frames if is_generated(each["filename"])), None)
         if frame is None:
-            return None
+            return Origin()
         key = frame["filename"], frame["line"]
-        if self._launches.get(key) is None:
-            self._launches[key] = _kernel_at(*key, report)
-        return self._launches[key]
+        if (origin := self._origins.get(key)) is None:
+            sources = self.recorder.sources
+            item, stack = origin_of(*key, report, sources)
+            is_users = any(map(sources.is_users, sources.locations(stack)))
+            origin = self._origins[key] = Origin(item, stack if is_users else None)
+        return origin
 
 
 def _recorded(*, with_stacks: bool) -> Iterator[tuple[str, list[Entry]]]:
     if not torch.distributed.is_available():
         return
     c10d = torch._C._distributed_c10d
-    dumps = {"gloo": c10d._dump_fr_trace}  # type: ignore[attr-defined]
-    if torch.cuda.is_initialized() and hasattr(c10d, "_dump_nccl_trace"):  # type: ignore[no-untyped-call]
+    dumps = {"gloo": c10d._dump_fr_trace}
+    if torch.cuda.is_initialized() and hasattr(c10d, "_dump_nccl_trace"):
         dumps["nccl"] = c10d._dump_nccl_trace
     for backend, dump in dumps.items():
         # Only the pickled form has the stacks. This process has just written it.
@@ -183,28 +187,6 @@ def _fsdp_step(entry: Entry) -> str:
     frames = entry.get("frames", ())
     own = (each["name"] for each in frames if each["filename"].endswith("_fsdp_param_group.py"))
     return next((name for name in own if name in _FSDP_STEPS), "")
-
-
-def _is_generated(file: str) -> bool:
-    """By FX, or by Inductor, which names a module after the hash of its code."""
-    if file.startswith("<eval_with_key>"):
-        return True
-    stem = file.replace("\\", "/").rpartition("/")[2].removesuffix(".py")
-    return len(stem) == 52 and stem.startswith("c") and stem.isalnum()
-
-
-def _kernel_at(file: str, line: int, report: ReportBuilder) -> int | None:
-    """Only if just one wrapper has the text of that file around that line."""
-    lines = [text.strip() for text in linecache.getlines(file)]
-    calls = {each.id for each in report.items(Kernel) if operator_of(each.name)}
-    found = set()
-    for wrapper in report.items(Wrapper):
-        for at, each in enumerate(wrapper.lines):
-            if each.kernel in calls and at < line <= len(lines) and each.text.strip() == lines[line - 1]:
-                around = lines[line - 1 - at :][: len(wrapper.lines)]
-                if around == [own.text.strip() for own in wrapper.lines]:
-                    found.add(each.kernel)
-    return found.pop() if len(found) == 1 else None
 
 
 def _tensor_text(dtype: str, sizes: Sequence[int]) -> str:

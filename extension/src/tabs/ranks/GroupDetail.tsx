@@ -1,0 +1,134 @@
+import { batch } from "@preact/signals";
+import type { Divergence, Location, RankGroup, Ranks } from "../../report/generated";
+import { groupOf, reportOfGroup } from "../../report/groups";
+import { ranksText, ranksTitle } from "../../report/ranks";
+import { counted } from "../../report/wording";
+import { showGroup } from "../../state/groups";
+import { selectItem } from "../../state/selection";
+import { useStore } from "../../state/store";
+import { Link, LocationLink, Prose, Section, Several } from "../../ui/blocks";
+
+const ASPECTS: Record<Divergence["aspect"], string> = {
+  frame: "what is compiled",
+  break: "its graph breaks",
+  graph: "Dynamo's graph",
+  code: "the generated code",
+  collectives: "its collectives",
+};
+
+export function gistOf({ groups }: Ranks, at: number): string {
+  const { ranks = [], divergence, parting } = groups[at] ?? {};
+  const size = ranks.length > 2 ? `${counted(ranks.length, "rank")} · ` : "";
+  if (divergence) return `${size}diverges in ${divergence.label}`;
+  if (parting) return `${size}parts at collective ${parting.number}`;
+  return size + (at ? "differs" : "the reference");
+}
+
+export function GroupDetail({ ranks, at }: { ranks: Ranks; at: number }) {
+  const store = useStore();
+  const index = store.index.value;
+  const [most, group] = [ranks.groups[0], ranks.groups[at]];
+  if (!most || !group) return null;
+  const { divergence, parting } = group;
+  const own = reportOfGroup(index, at);
+  const stopped = ranks.members.filter((rank) => rank.group === at && rank.partial);
+  const open = (view: string, item: number | null = null) =>
+    batch(() => {
+      showGroup(store, at);
+      if (item !== null) store.select(selectItem({ id: item }));
+      store.reveal(view);
+    });
+  return (
+    <div class="rank-detail">
+      <p class="verdict">{verdictOf(ranks, at)}</p>
+      <p class="run muted">
+        {!own && "Its report is damaged, and cannot be shown."}
+        {own && at === groupOf(index) && <span>The other views show rank {group.shown}.</span>}
+        {own && at !== groupOf(index) && (
+          <Link onClick={() => showGroup(store, at)}>Show rank {group.shown} in every view</Link>
+        )}
+        {at > 0 && own?.report.diff && <Link onClick={() => open("Diff")}>All differences</Link>}
+      </p>
+      {divergence && (
+        <Section title="The first compile that differs">
+          <p>
+            <Prose
+              text={`Compile ${divergence.label}, of \`${divergence.function}\`, differs in ${ASPECTS[divergence.aspect]}. `}
+            />
+            {own && divergence.item !== null && (
+              <Link onClick={() => open(viewOf(divergence), divergence.item)}>Select it</Link>
+            )}
+          </p>
+          <Contrast most={most} group={group} {...divergence} />
+        </Section>
+      )}
+      {parting && (
+        <Section title="Where the collectives part">
+          <p>
+            At number {parting.number} of those {parting.was_issued ? "that ran" : "in the graphs"}.{" "}
+            {own && <Link onClick={() => open("Collectives")}>Both orders</Link>}
+          </p>
+          <Contrast most={most} group={group} {...parting} />
+        </Section>
+      )}
+      {stopped.length > 0 && (
+        <Section title="Ranks that stop early">
+          <ul>
+            <Several of={stopped} first={4} inList>
+              {(rank) => (
+                <li>
+                  Rank {rank.number}: <Prose text={rank.partial} />
+                </li>
+              )}
+            </Several>
+          </ul>
+        </Section>
+      )}
+    </div>
+  );
+}
+
+function viewOf({ aspect }: Divergence): string {
+  return { frame: "Source", break: "Breaks", graph: "Graph" }[aspect as string] ?? "Kernels";
+}
+
+function verdictOf({ groups }: Ranks, at: number): string {
+  const [most = [], own = []] = [groups[0]?.ranks, groups[at]?.ranks];
+  if (groups.length === 1) {
+    return `${ranksTitle(own)} behave alike: their compiles and collectives differ at most in their own numbers and devices.`;
+  }
+  if (!at) return `The other groups are compared with ${ranksText(own)}.`;
+  const verb = own.length === 1 ? "differs" : "differ";
+  const what = groups[at]?.divergence ? "" : ", though not in any compile";
+  return `${ranksTitle(own)} ${verb} from ${ranksText(most)}${what}.`;
+}
+
+interface ContrastProps {
+  most: RankGroup;
+  group: RankGroup;
+  expected: string;
+  found: string;
+  location: Location | null;
+}
+
+function Contrast({ most, group, expected, found, location }: ContrastProps) {
+  const side = ({ ranks }: RankGroup, text: string, tone: string) => (
+    <>
+      <dt>{ranksTitle(ranks)}</dt>
+      <dd class={tone}>{text ? <code>{text}</code> : <span class="muted">nothing more</span>}</dd>
+    </>
+  );
+  return (
+    <>
+      {location && (
+        <p class="rank-place">
+          <LocationLink location={location} code />
+        </p>
+      )}
+      <dl class="rank-contrast">
+        {side(most, expected, "neutral")}
+        {side(group, found, "warning")}
+      </dl>
+    </>
+  );
+}

@@ -1,0 +1,1 @@
+"""Watches the collectives that a program runs, inside graphs and outside them."""
