@@ -13,6 +13,8 @@ import { modulesTab } from "./modules/Modules";
 import { numbersTab } from "./numbers/Numbers";
 import { passesTab } from "./passes/Passes";
 import { provenanceTab } from "./provenance/Provenance";
+import { collectivesTab } from "./ranks/Collectives";
+import { ranksTab } from "./ranks/Ranks";
 import type { Question, Tab } from "./tab";
 import { timeTab } from "./time/Time";
 
@@ -39,6 +41,7 @@ export const QUESTIONS: readonly Question[] = [
   GENERATED,
   { title: "Where did the time go?", tabs: [timeTab, fusionTab] },
   { title: "Are the numbers right?", tabs: [numbersTab, provenanceTab, passesTab] },
+  { title: "Do the ranks agree?", tabs: [ranksTab, collectivesTab] },
   { title: "What changed?", tabs: [diffTab, provenanceTab] },
 ];
 

@@ -19,7 +19,7 @@ from jitscope.overrides.no_build import NoBuildOverride
 from jitscope.overrides.stack_room import StackRoomOverride
 from jitscope.overrides.triton_on_cpu import TritonOnCpuOverride
 from jitscope.overrides.wrapping.compiler import WrappingOverride
-from jitscope.probes.collectives import CollectivesProbe
+from jitscope.probes.collectives.issued import CollectivesProbe
 from jitscope.probes.dynamo.breaks import BreaksProbe
 from jitscope.probes.dynamo.bypasses import BypassProbe
 from jitscope.probes.dynamo.bytecode import BytecodeProbe
