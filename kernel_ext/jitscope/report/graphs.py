@@ -15,7 +15,10 @@ from jitscope.report.record import (
     StackId,
 )
 
-Stage = Literal["dynamo", "pre_grad", "aot", "post_grad"]
+Stage = Literal["dynamo", "export", "decomposed", "pre_grad", "aot", "post_grad"]
+"""An exported program is `export`, and what `run_decompositions` makes of it `decomposed`."""
+TRACED_STAGES = ("dynamo", "export")
+"""A frame's first graph has one of these."""
 Phase = Literal["forward", "backward", "joint"]
 LinkKind = Literal[
     "from_node",
@@ -29,8 +32,10 @@ LinkKind = Literal[
     "merged",
     "saved",
     "neighbour",
+    "same_name",
+    "position",
 ]
-"""`stack_trace` and `neighbour` links are derived. The others were seen as they happened."""
+"""The last three and `stack_trace` are derived. The others were seen as they happened."""
 
 
 class Value(Record):
