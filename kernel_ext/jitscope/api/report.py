@@ -8,6 +8,7 @@ import msgspec
 
 from jitscope.analysis import fusion, links, vanished
 from jitscope.api import display, ranks, repros, trial_store
+from jitscope.api.loading import StrPath, load_data
 from jitscope.api.options import Options
 from jitscope.codegen import machine_code, recompile
 from jitscope.export.dot import to_dot
@@ -142,9 +143,13 @@ class Report(ReportData):
         return self if report is self else Report.of(shareable(report, redact=self.redacted))
 
 
-def load(path: str | os.PathLike[str]) -> Report:
-    """Open a report that was saved as JSON. This needs no torch and runs no code from the file."""
-    return Report.of(file_format.load(path))
+def load(path: StrPath, *, source: StrPath | None = None) -> Report:
+    """Open a saved report, a `TORCH_TRACE` log, or a folder with either for each rank of a job.
+
+    `source` is a folder with the files that a log quotes. This needs no torch, and runs no code
+    from the file.
+    """
+    return Report.of(load_data(path, source))
 
 
 def decode(text: str | bytes) -> Report:
