@@ -1,4 +1,4 @@
-"""Compare saved reports. Over those of several ranks, say where the ranks diverge."""
+"""Compare reports or logs. Over those of several ranks, say where the ranks diverge."""
 
 import argparse
 import re
@@ -9,16 +9,22 @@ from jitscope.analysis.compare.reports import compare, equally_redacted, with_co
 from jitscope.analysis.compare.text import comparison_text
 from jitscope.analysis.wording import listed, saved_notice
 from jitscope.api.options import OptionError, check_save_path
+from jitscope.api.ranks import merged
 from jitscope.api.report import Report, load
+from jitscope.export.summary import summary_of_ranks
 from jitscope.report.comparison import Comparison
 from jitscope.report.data import ReportData
 
 _RANK = re.compile(r".*\.rank(\d+)\.json")
+_RANK_OF_LOG = re.compile(r".*torch_trace_rank_(\d+)[^/\\]*")
+_USAGE = "Name two or more reports, one folder of several ranks, or one or two with --targets."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("paths", nargs="+", metavar="REPORT.json", help="the earlier report comes first")
+    add(
+        "paths", nargs="+", metavar="PATH", help="reports, logs or folders; the earlier comes first"
+    )
     add("--targets", nargs=2, metavar="TARGET", help="compare two targets, of one or two reports")
     add("--exit-code", action="store_true", help="exit with status 1 if anything differs")
     add("--save", metavar="PATH", help="write the first comparison to a .html or .json file")
@@ -27,8 +33,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(paths: list[str], targets: list[str] | None, exit_code: bool, save: str | None) -> int:
     if save is not None:
         check_save_path(save)
-    if len(paths) not in ((1, 2) if targets else range(2, len(paths) + 1)):
-        raise OptionError("Name two or more reports, or one or two with --targets.")
+    if targets and len(paths) > 2:
+        raise OptionError(_USAGE)
+    if not targets and (job := _job(paths)):
+        print(*summary_of_ranks(job), sep="\n")
+        _save(job, save)
+        return int(exit_code and bool(job.ranks and job.ranks.groups[1:]))
     ranks = _ranks(paths)
     if not targets and (ranks or len(paths) > 2):
         comparison, report = _many(ranks or {path: path for path in paths})
@@ -40,10 +50,30 @@ def execute(paths: list[str], targets: list[str] | None, exit_code: bool, save: 
         except ValueError as error:
             raise OptionError(str(error)) from None
         print(comparison_text(comparison))
-    if save is not None:
-        Report.of(with_comparison(report, comparison)).save(save)
-        print(f"\n{saved_notice(save, redacted=report.redacted)}")
+        for path, each in dict(zip(paths, (before, report), strict=False)).items():
+            if each.ranks and each.ranks.groups[1:]:
+                print(
+                    f"\nThe ranks of {path} differ. Only rank {each.ranks.groups[0].shown} is compared."
+                )
+    _save(with_comparison(report, comparison), save)
     return int(exit_code and bool(comparison))
+
+
+def _save(report: ReportData, path: str | None) -> None:
+    if path is not None:
+        Report.of(report).save(path)
+        print(f"\n{saved_notice(path, redacted=report.redacted)}")
+
+
+def _job(paths: list[str]) -> ReportData | None:
+    """Of one path that holds several ranks, or of logs that are each of another rank."""
+    if len(paths) == 1:
+        report = load(paths[0])
+        if report.ranks is None:
+            raise OptionError(_USAGE)
+        return report
+    logs = _by_rank(paths, _RANK_OF_LOG)
+    return merged((rank, load(path)) for rank, path in logs.items()) if logs else None
 
 
 def _names(first: str, second: str) -> tuple[str, str]:
@@ -56,8 +86,12 @@ def _names(first: str, second: str) -> tuple[str, str]:
 
 def _ranks(paths: list[str]) -> dict[str, str]:
     """The paths by rank, if `jitscope run` wrote each for a rank of its own."""
-    found = {int(rank[1]): path for path in paths if (rank := _RANK.fullmatch(path))}
-    return {f"rank {n}": found[n] for n in sorted(found)} if len(found) == len(paths) else {}
+    return {f"rank {rank}": path for rank, path in _by_rank(paths, _RANK).items()}
+
+
+def _by_rank(paths: list[str], name: re.Pattern[str]) -> dict[int, str]:
+    found = {int(rank[1]): path for path in paths if (rank := name.fullmatch(path))}
+    return dict(sorted(found.items())) if len(found) == len(paths) else {}
 
 
 def _many(paths: dict[str, str]) -> tuple[Comparison, ReportData]:

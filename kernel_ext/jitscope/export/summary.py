@@ -8,6 +8,7 @@ from jitscope.analysis.compare.text import comparison_text
 from jitscope.analysis.counts import counts_of, kernel_counts
 from jitscope.analysis.links import stack_home
 from jitscope.analysis.partial import is_unfinished, shown_findings
+from jitscope.analysis.ranks.findings import KINDS as RANK_KINDS
 from jitscope.analysis.ranks.words import collective_rows, group_rows
 from jitscope.analysis.wording import (
     counted,
@@ -42,10 +43,7 @@ def headline(report: ReportData) -> str:
 def text_summary(report: ReportData) -> str:
     lines, findings = [headline(report)], shown_findings(report)
     for finding in findings[:MAX_ROWS]:
-        at = f"{place(finding.location, report)}: " if finding.location else ""
-        lines.append(f"{'-' if finding.severity == 'info' else '!'} {at}{finding.text}")
-        lines += [f"  {finding.advice}"] if finding.advice else []
-        lines += _fix_rows(finding)
+        lines += _finding_rows(finding, report)
     if len(findings) > MAX_ROWS:
         lines.append(f"  ... and {len(findings) - MAX_ROWS} more in report.findings")
     if report.ranks:
@@ -59,6 +57,21 @@ def text_summary(report: ReportData) -> str:
     if report.diff is not None:
         lines += ["", comparison_text(report.diff)]
     return "\n".join(lines)
+
+
+def summary_of_ranks(report: ReportData) -> Iterator[str]:
+    """Only what tells the ranks apart."""
+    for finding in report.findings:
+        if finding.kind in RANK_KINDS:
+            yield from _finding_rows(finding, report)
+    yield from _section("Ranks", group_rows(report), len(list(report.all_reports())))
+
+
+def _finding_rows(finding: Finding, report: ReportData) -> Iterator[str]:
+    at = f"{place(finding.location, report)}: " if finding.location else ""
+    yield f"{'-' if finding.severity == 'info' else '!'} {at}{finding.text}"
+    yield from [f"  {finding.advice}"] if finding.advice else []
+    yield from _fix_rows(finding)
 
 
 def _fix_rows(finding: Finding) -> Iterator[str]:

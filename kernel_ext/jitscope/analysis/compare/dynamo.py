@@ -45,10 +45,10 @@ def _guard_changes(old: Frame, new: Frame) -> list[Change | None]:
     renamed = _variables(old) ^ _variables(new)
 
     def nameless(guard: Guard) -> str:
-        return _VARIABLE.sub(lambda name: "_" if name[0] in renamed else name[0], _condition(guard))
+        return _VARIABLE.sub(lambda name: "_" if name[0] in renamed else name[0], condition(guard))
 
     guards = Pairing(old.guards, new.guards).by(
-        _condition,
+        condition,
         nameless,
         lambda guard: (guard.kind, _without_ids(guard.subject), _line(guard.location)),
         lambda guard: (guard.kind, _without_ids(guard.subject)),
@@ -111,7 +111,7 @@ def _guard_entry(guard: Guard) -> Entry:
     return Entry(_guard_text(guard), guard.id, guard.location)
 
 
-def _condition(guard: Guard) -> str:
+def condition(guard: Guard) -> str:
     """Without the guard's kind, which versions of torch name differently."""
     if guard.kind == "DICT_VERSION":
         return f"version of {_without_ids(guard.subject)}"

@@ -44,8 +44,7 @@ def group_rows(report: ReportData) -> Iterator[str]:
     groups = report.ranks.groups if report.ranks else ()
     for group, own in zip(groups, report.all_reports(), strict=False):
         counts = [counted(count, name[:-1]) for name, count in counts_of(own).items()]
-        shown = f" (the rest of this is rank {group.shown}'s)" if own is report else ""
-        yield f"{ranks_text(group.ranks)}: {', '.join(counts)}{shown}"
+        yield f"{ranks_text(group.ranks)}: {', '.join(counts)}"
 
 
 def collective_rows(report: ReportData) -> list[str]:

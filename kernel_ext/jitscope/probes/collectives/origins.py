@@ -60,11 +60,7 @@ def _nodes_at(lines: list[str], at: int, report: ReportBuilder) -> Iterator[tupl
     for graph in report.items(Graph):
         operations = {node.name: node for node in graph.nodes if node.is_operation}
         node = operations.get(names[at])
-        if (
-            node
-            and operator_of(node.target) == operator_of(lines[at])
-            and assigned >= operations.keys()
-        ):
-            if assigned <= {"", *(each.name for each in graph.nodes)}:
-                latest[graph.frame, graph.phase] = node
+        is_same = operations.keys() <= assigned <= {"", *(each.name for each in graph.nodes)}
+        if node and is_same and operator_of(node.target):
+            latest[graph.frame, graph.phase] = node
     return ((node.id, node) for node in latest.values())
