@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from jitscope.analysis import fusion, links, vanished
-from jitscope.api import display, ranks, repros, trial_store
-from jitscope.api.loading import StrPath, load_data
+from jitscope.api import display, loading, ranks, repros, trial_store
 from jitscope.api.options import Options
 from jitscope.codegen import machine_code, recompile
 from jitscope.export.dot import to_dot
@@ -143,13 +142,13 @@ class Report(ReportData):
         return self if report is self else Report.of(shareable(report, redact=self.redacted))
 
 
-def load(path: StrPath, *, source: StrPath | None = None) -> Report:
-    """Open a saved report, a `TORCH_TRACE` log, or a folder with either for each rank of a job.
+def load(path: str | os.PathLike[str], *, source: str | os.PathLike[str] | None = None) -> Report:
+    """Open a saved report, a `TORCH_TRACE` log, or a folder with either for each rank.
 
-    `source` is a folder with the files that a log quotes. This needs no torch, and runs no code
-    from the file.
+    This needs no torch and runs no code from a file. A log quotes single lines, and `source` is a
+    folder in which to look for their whole files.
     """
-    return Report.of(load_data(path, source))
+    return Report.of(loading.load_data(path, source))
 
 
 def decode(text: str | bytes) -> Report:
