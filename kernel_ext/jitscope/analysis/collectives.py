@@ -69,10 +69,10 @@ def _of_graph(
     report: ReportData, graph: Graph, calls: dict[int | None, list[Kernel]]
 ) -> Iterator[Collective]:
     def described(operator: str, node: Node | None, kernel: Kernel | None) -> Collective:
-        at = _place(report, graph, node.stacks[0]) if node and node.stacks else None
+        place = _place(report, graph, node)
         settings = ", ".join(_CONSTANT.findall(node.arguments)) if node else ""
         links = node.id if node else None, kernel.id if kernel else None
-        return Collective(operator, graph.frame, graph.phase, settings, *links, at)
+        return Collective(operator, graph.frame, graph.phase, settings, *links, *place)
 
     # Inductor may launch them in another order than the graph has them.
     for kernel in calls.get(graph.id, ()):
@@ -87,12 +87,16 @@ def _of_graph(
             yield from _of_graph(report, inner, calls)
 
 
-def _place(report: ReportData, graph: Graph, stack: StackId) -> Location | None:
-    """Compiled autograd traces code of its own making. The user's line is its caller."""
+def _place(report: ReportData, graph: Graph, node: Node | None) -> tuple[Location | None, bool]:
+    """A log has only a node's innermost line, and compiled autograd traces code of its own."""
+    stack = node.stacks[0] if node and node.stacks else None
     at = users_line(report, stack)
-    if at and at.file.startswith("<eval_with_key>"):
-        return next((each.caller for each in report.frames if each.id == graph.frame), None)
-    return at
+    if at and users_innermost([at], report):
+        return at, False
+    frame = next((each for each in report.frames if each.id == graph.frame), None)
+    around = (frame.caller, frame.resumed_at or frame.location) if frame else ()
+    outer = users_innermost([each for each in around if each], report)
+    return (outer, True) if outer else (at, False)
 
 
 def _logged_schedules(report: ReportData) -> dict[FrameId | None, list[str]]:

@@ -9,6 +9,7 @@ from jitscope.analysis.collectives import find_collectives
 from jitscope.analysis.compare.reports import compare, with_comparison
 from jitscope.analysis.ranks import findings
 from jitscope.analysis.ranks.divergence import divergence, parting
+from jitscope.analysis.ranks.facts import lost_records
 from jitscope.analysis.ranks.grouping import Group, Grouping
 from jitscope.analysis.ranks.tallies import Tallies
 from jitscope.analysis.ranks.words import ranks_text
@@ -34,7 +35,7 @@ def merged(reports: Iterable[tuple[int, ReportData]]) -> ReportData:
         report = replace(report, collectives=find_collectives(report))  # An old file has none.
         grouping.add(rank, report)
         tallies.add(rank, report)
-        members[rank] = Rank(rank, 0, report.seconds, report.partial)
+        members[rank] = Rank(rank, 0, report.seconds, report.partial, lost_records(report))
         is_redacted |= report.redacted
         del report  # The next is read before the name is bound again.
     if not members:

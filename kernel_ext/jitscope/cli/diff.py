@@ -23,7 +23,7 @@ _USAGE = "Name two or more reports, one folder of several ranks, or one or two w
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
-        "paths", nargs="+", metavar="PATH", help="reports, logs or folders; the earlier comes first"
+        "paths", nargs="+", metavar="PATH", help="reports, logs or folders, the earlier first"
     )
     add("--targets", nargs=2, metavar="TARGET", help="compare two targets, of one or two reports")
     add("--exit-code", action="store_true", help="exit with status 1 if anything differs")
@@ -37,6 +37,9 @@ def execute(paths: list[str], targets: list[str] | None, exit_code: bool, save: 
         raise OptionError(_USAGE)
     if not targets and (job := _job(paths)):
         print(*summary_of_ranks(job), sep="\n")
+        if len(paths) == 2:
+            whole = compare(load(paths[0]), load(paths[1]), _names(*paths))
+            print(f"\n{comparison_text(whole)}")
         _save(job, save)
         return int(exit_code and bool(job.ranks and job.ranks.groups[1:]))
     ranks = _ranks(paths)
@@ -50,11 +53,10 @@ def execute(paths: list[str], targets: list[str] | None, exit_code: bool, save: 
         except ValueError as error:
             raise OptionError(str(error)) from None
         print(comparison_text(comparison))
-        for path, each in dict(zip(paths, (before, report), strict=False)).items():
+        for path, each in zip(paths, (before, report), strict=False):
             if each.ranks and each.ranks.groups[1:]:
-                print(
-                    f"\nThe ranks of {path} differ. Only rank {each.ranks.groups[0].shown} is compared."
-                )
+                shown = each.ranks.groups[0].shown
+                print(f"\nThe ranks of {path} differ, and only its rank {shown} is compared.")
     _save(with_comparison(report, comparison), save)
     return int(exit_code and bool(comparison))
 

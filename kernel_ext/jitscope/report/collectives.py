@@ -13,6 +13,8 @@ class Collective(Record):
     """A collective in a graph, or the wait for one. They are listed in each graph's launch order.
 
     `settings` are its constant arguments. `kernel` is the wrapper's call, if Inductor made one.
+    Where no line of the user's is known, `location` is that of the function around it, and
+    `is_within` says so.
     """
 
     operator: str
@@ -22,6 +24,7 @@ class Collective(Record):
     node: NodeId | None = None
     kernel: KernelId | None = None
     location: Location | None = None
+    is_within: bool = False
 
 
 class Issued(Record):

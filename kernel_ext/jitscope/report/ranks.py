@@ -11,12 +11,16 @@ Aspect = Literal["frame", "break", "graph", "code", "collectives"]
 
 
 class Rank(Record):
-    """`group` is a place in `Ranks.groups`. `partial` says why its report stops early."""
+    """`group` is a place in `Ranks.groups`. `partial` says why its report stops early.
+
+    `lost` counts the records of its log that were damaged.
+    """
 
     number: int
     group: int
     seconds: float
     partial: str = ""
+    lost: int = 0
 
 
 class Divergence(Record):

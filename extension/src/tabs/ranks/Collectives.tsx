@@ -165,7 +165,7 @@ function columnsOf(isRun: boolean, parts: number | undefined, groups: RankGroup[
       width: "2fr",
       least: 90,
       minor: 1,
-      cell: ({ own }) => own?.location && <LocationLink location={own.location} />,
+      cell: ({ own }) => own?.location && (<>{own.isWithin && <span class="muted">within </span>}<LocationLink location={own.location} /></>),
       tooltip: ({ own }) =>
         own?.location ? `${place(own.location)}: ${own.location.text.trim()}` : "",
     },

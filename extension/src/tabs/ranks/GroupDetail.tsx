@@ -31,7 +31,7 @@ export function GroupDetail({ ranks, at }: { ranks: Ranks; at: number }) {
   if (!most || !group) return null;
   const { divergence, parting } = group;
   const own = reportOfGroup(index, at);
-  const stopped = ranks.members.filter((rank) => rank.group === at && rank.partial);
+  const stopped = ranks.members.filter((rank) => rank.group === at && (rank.partial || rank.lost));
   const open = (view: string, item: number | null = null) =>
     batch(() => {
       showGroup(store, at);
@@ -72,12 +72,12 @@ export function GroupDetail({ ranks, at }: { ranks: Ranks; at: number }) {
         </Section>
       )}
       {stopped.length > 0 && (
-        <Section title="Ranks that stop early">
+        <Section title="Ranks that are not known in full">
           <ul>
             <Several of={stopped} first={4} inList>
               {(rank) => (
                 <li>
-                  Rank {rank.number}: <Prose text={rank.partial} />
+                  Rank {rank.number}: <Prose text={rank.partial || `Its log lost ${counted(rank.lost, "record")} to damage.`} />
                 </li>
               )}
             </Several>

@@ -12,6 +12,8 @@ export interface Call {
   item: number | null;
   node: number | null;
   isPending: boolean;
+  /** Set if the location is only that of the function around the call. */
+  isWithin: boolean;
 }
 
 const ISSUERS: Record<Issued["issuer"], string> = {
@@ -37,6 +39,7 @@ export function issuedCalls(index: ReportIndex): Call[] {
       item: index.item(each.item) ? each.item : null,
       node: index.get("Kernel", each.item)?.nodes[0] ?? each.item,
       isPending: each.is_pending,
+      isWithin: each.issuer === "graph" && each.item === null,
     };
   });
 }
@@ -53,5 +56,6 @@ export function graphCalls(index: ReportIndex): Call[] {
     item: each.kernel ?? each.node,
     node: each.node,
     isPending: false,
+    isWithin: each.is_within,
   }));
 }

@@ -15,6 +15,7 @@ from jitscope.report.data import ReportData
 from jitscope.report.ranks import Aspect
 
 _NUMBER = re.compile(r"(?<![\w.])(\d+)(?:\.0)?(?![\w.])")
+_OUTLINED: tuple[Aspect, ...] = ("frame", "break", "graph")
 
 Own = frozenset[str]
 """The numbers that are a rank's own: its rank, and the index of its device."""
@@ -56,9 +57,11 @@ class Behaviour:
     first_issued: int
 
     @property
-    def outline(self) -> tuple[bytes, ...]:
-        """Two whole ranks agree only if this is equal."""
-        return tuple(each[aspect].digest for each in self.compiles for aspect in ("frame", "graph"))
+    def outline(self) -> tuple[bytes, ...] | None:
+        """Two ranks that have one agree only if it is the same. None if a part is unknown."""
+        if self.is_partial or not all(each.keys() >= set(_OUTLINED) for each in self.compiles):
+            return None
+        return tuple(each[aspect].digest for each in self.compiles for aspect in _OUTLINED)
 
     @property
     def extent(self) -> tuple[bool, int, int]:

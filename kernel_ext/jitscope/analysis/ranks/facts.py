@@ -83,6 +83,7 @@ def compiles_of(report: ReportData) -> Iterator[Compile]:
     hits = {
         each.frame for each in report.caches if each.outcome == "hit" and each.cache != "kernel"
     }
+    is_damaged = bool(lost_records(report))
     traced, launched = ProcessGroups(), ProcessGroups()
     for frame in report.frames:
         if is_unfinished(frame, report):
@@ -90,15 +91,21 @@ def compiles_of(report: ReportData) -> Iterator[Compile]:
         else:
             aspects = {"frame": [_frame_fact(frame)], "break": _break_facts(breaks[frame.id])}
         dynamo = [graph for graph in graphs[frame.id] if graph.stage == "dynamo"]
-        if dynamo or aspects:
+        if dynamo or (aspects and not is_damaged):
             aspects["graph"] = list(_node_facts(report, dynamo, traced))
         calls = list(collective_facts(collectives[frame.id], launched))
         # A backward compiles late, so a report that stops early may lack it for any frame.
-        if not report.partial and frame.id not in hits:
+        is_known = not report.partial and bool(kernels[frame.id] or not is_damaged)
+        if is_known and frame.id not in hits:
             aspects["code"] = list(_code_facts(report, kernels[frame.id]))
-        if not report.partial and (kernels[frame.id] or frame.id not in hits):
+        if is_known and (kernels[frame.id] or frame.id not in hits):
             aspects["collectives"] = calls
         yield Compile(frame, aspects)
+
+
+def lost_records(report: ReportData) -> int:
+    losses = (loss for log in report.logs for loss in log.losses)
+    return sum(loss.count for loss in losses if loss.kind not in ("foreign", "unknown"))
 
 
 def collective_facts(collectives: Iterable[Collective], groups: ProcessGroups) -> Iterator[Fact]:

@@ -47,7 +47,8 @@ def findings(ranks: Ranks, *, are_logs: bool) -> Iterator[Finding]:
         text = f"The {total} ranks behave in {len(ranks.groups)} ways."
         advice = f"This report is that of rank {most.shown}. `report.rank(n)` gives another's."
     else:
-        as_far = ", as far as each got" if any(rank.partial for rank in ranks.members) else ""
+        is_cut = any(rank.partial or rank.lost for rank in ranks.members)
+        as_far = ", as far as each can be read" if is_cut else ""
         text = f"{'Both' if total == 2 else f'All {total}'} ranks behave alike{as_far}."
         advice = f"This report is that of rank {most.shown}."
     yield Finding("ranks", "info", text, advice)
@@ -100,6 +101,12 @@ def _absences(ranks: Ranks) -> Iterator[Finding]:
         why = f"Rank {partial[0].number}: {partial[0].partial}"
         advice = "Such a rank is put with the largest group that it does not contradict."
         yield Finding("rank_missing", "warning", f"{text} {why}", advice)
+    if damaged := [rank for rank in ranks.members if rank.lost and not rank.partial]:
+        logs = f"log{'s' * (len(damaged) > 1)} of {ranks_text(rank.number for rank in damaged)}"
+        records = counted(sum(rank.lost for rank in damaged), "record")
+        text = f"The {logs} lost {records} to damage, which could hide a difference."
+        advice = "Open that log by itself to see where. What the rest of it holds is compared."
+        yield Finding("rank_missing", "warning", text, advice)
 
 
 def _caches(ranks: Ranks) -> Iterator[Finding]:
@@ -117,7 +124,8 @@ def _caches(ranks: Ranks) -> Iterator[Finding]:
         )
         advice = (
             "Ranks that share a cache can hit what another has just stored. Otherwise their keys "
-            "or their caches differ: `jitscope diff` of one that hit and one that missed tells."
+            "or their caches differ. To see which, give `jitscope diff` the files of one that hit "
+            "and one that missed."
         )
         yield Finding("rank_cache", "warning", text, advice, first.location)
 

@@ -31,11 +31,12 @@ class Grouping:
 
     def add(self, rank: int, report: ReportData) -> None:
         behaviour = behaviour_of(report, rank)
-        if behaviour.is_partial:
+        outline = behaviour.outline
+        if outline is None:
             self._partial[rank] = behaviour
             candidates = self._groups()
         else:
-            candidates = [*self._by_outline[behaviour.outline], *self._unsettled]
+            candidates = [*self._by_outline[outline], *self._unsettled]
         group = next((each for each in candidates if each.admits(behaviour)), None)
         if group is None:
             group = Group(rank, report, behaviour, [])
@@ -43,10 +44,10 @@ class Grouping:
         elif behaviour.extent > group.behaviour.extent:
             group.shown, group.report, group.behaviour = rank, report, behaviour
         group.ranks.append(rank)
-        if not behaviour.is_partial:
+        if outline is not None:
             if not group.witnesses:
                 self._unsettled.remove(group)
-                self._by_outline[behaviour.outline].append(group)
+                self._by_outline[outline].append(group)
             group.witnesses = [*group.witnesses, behaviour][:2]
 
     def groups(self) -> list[Group]:

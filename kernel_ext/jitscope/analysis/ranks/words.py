@@ -59,6 +59,7 @@ def collective_rows(report: ReportData) -> list[str]:
     if rows:
         return [f"{row}; ran {counted(count, 'time')}" for row, count in rows.items()]
     return [
+        f"{'within ' * each.is_within}"
         f"{place(each.location, report) if each.location else 'no source line'}: "
         f"{each.operator}, in a {each.phase} graph"
         for each in report.collectives
