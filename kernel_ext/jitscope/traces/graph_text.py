@@ -121,7 +121,8 @@ class _Parser:
             text = text.removeprefix("return ").removeprefix("pytree.tree_unflatten(")
             text = text.removesuffix(", self._out_spec)").replace("( ", "(").replace("[ ", "[")
             text = text.replace(", ]", "]").replace(", )", ",)")
-            self._statements["output"] = Statement("output", "output", "output", text)
+            # Under a key that no name can be, since an operation may well be called `output`.
+            self._statements["return"] = Statement("output", "output", "output", text)
 
     def _placeholders(self, text: str) -> None:
         for name, annotation in _DECLARED.findall(text):
