@@ -35,7 +35,7 @@ def merged(reports: Iterable[tuple[int, ReportData]]) -> ReportData:
         report = replace(report, collectives=find_collectives(report))  # An old file has none.
         grouping.add(rank, report)
         tallies.add(rank, report)
-        members[rank] = Rank(rank, 0, report.seconds, report.partial, lost_records(report))
+        members[rank] = _member(rank, report)
         is_redacted |= report.redacted
         del report  # The next is read before the name is bound again.
     if not members:
@@ -66,6 +66,12 @@ def report_of(report: ReportData, rank: int) -> ReportData:
             return _alone(report) if group.report is None else group.report
     held = ranks_text(each.number for each in report.ranks.members)
     raise ValueError(f"There is no rank {rank!r}. The report has {held}.")
+
+
+def _member(rank: int, report: ReportData) -> Rank:
+    label = report.frames[-1].label if report.frames else ""
+    issued = report.issued[-1].number if report.issued else 0
+    return Rank(rank, 0, report.seconds, report.partial, lost_records(report), label, issued)
 
 
 def _alone(report: ReportData) -> ReportData:

@@ -46,4 +46,3 @@ class Issued(Record):
     module: str = ""
     module_class: str = ""
     item: int | None = None
-    is_pending: bool = False

@@ -13,7 +13,8 @@ Aspect = Literal["frame", "break", "graph", "code", "collectives"]
 class Rank(Record):
     """`group` is a place in `Ranks.groups`. `partial` says why its report stops early.
 
-    `lost` counts the records of its log that were damaged.
+    `lost` counts the records of its log that were damaged. `last_compile` is the label of its
+    latest, and `issued` counts the collectives that it started, where that is known.
     """
 
     number: int
@@ -21,6 +22,8 @@ class Rank(Record):
     seconds: float
     partial: str = ""
     lost: int = 0
+    last_compile: str = ""
+    issued: int = 0
 
 
 class Divergence(Record):

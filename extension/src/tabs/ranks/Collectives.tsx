@@ -6,7 +6,7 @@ import { ranksText, ranksTitle } from "../../report/ranks";
 import { counted, place } from "../../report/wording";
 import { selectItem, selectLocation } from "../../state/selection";
 import { useStore } from "../../state/store";
-import { Chip, classes, Empty, LocationLink, Spacer, Toolbar, Totals } from "../../ui/blocks";
+import { classes, Empty, LocationLink, Spacer, Toolbar, Totals } from "../../ui/blocks";
 import { Segmented } from "../../ui/controls";
 import { type Column, Table } from "../../ui/Table";
 import { useKept } from "../../ui/useKept";
@@ -133,18 +133,13 @@ function columnsOf(isRun: boolean, parts: number | undefined, groups: RankGroup[
     least: 130,
     tooltip: (row) => row[key]?.text ?? "",
     cell: (row) => (
-      <>
-        {row[key]?.isPending && (
-          <Chip tone="warning" title="It had not completed when the report was made">
-            pending
-          </Chip>
-        )}{" "}
+      
         <code
           class={classes(row.number === parts && "rank-parted", row.number === null && "muted")}
         >
           {row[key]?.text ?? (row.number === null ? "" : "none")}
         </code>
-      </>
+      
     ),
   });
   const [own, other] = groups.map(({ ranks }) => ranksTitle(ranks));

@@ -1,5 +1,5 @@
 import { batch } from "@preact/signals";
-import type { Divergence, Location, RankGroup, Ranks } from "../../report/generated";
+import type { Divergence, Location, Rank, RankGroup, Ranks } from "../../report/generated";
 import { groupOf, reportOfGroup } from "../../report/groups";
 import { ranksText, ranksTitle } from "../../report/ranks";
 import { counted } from "../../report/wording";
@@ -77,7 +77,7 @@ export function GroupDetail({ ranks, at }: { ranks: Ranks; at: number }) {
             <Several of={stopped} first={4} inList>
               {(rank) => (
                 <li>
-                  Rank {rank.number}: <Prose text={rank.partial || `Its log lost ${counted(rank.lost, "record")} to damage.`} />
+                  Rank {rank.number}: <Prose text={howFar(rank)} />
                 </li>
               )}
             </Several>
@@ -86,6 +86,12 @@ export function GroupDetail({ ranks, at }: { ranks: Ranks; at: number }) {
       )}
     </div>
   );
+}
+
+function howFar({ partial, lost, last_compile, issued }: Rank): string {
+  if (!partial) return `Its log lost ${counted(lost, "record")} to damage.`;
+  const started = issued ? `, and started ${counted(issued, "collective")}` : "";
+  return last_compile ? `${partial} It got to compile ${last_compile}${started}.` : partial;
 }
 
 function viewOf({ aspect }: Divergence): string {

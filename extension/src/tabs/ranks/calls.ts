@@ -11,7 +11,6 @@ export interface Call {
   /** The kernel or node that stands for it. */
   item: number | null;
   node: number | null;
-  isPending: boolean;
   /** Set if the location is only that of the function around the call. */
   isWithin: boolean;
 }
@@ -38,7 +37,6 @@ export function issuedCalls(index: ReportIndex): Call[] {
       location: stack.findLast((at) => own.has(at.file)) ?? stack.at(-1) ?? null,
       item: index.item(each.item) ? each.item : null,
       node: index.get("Kernel", each.item)?.nodes[0] ?? each.item,
-      isPending: each.is_pending,
       isWithin: each.issuer === "graph" && each.item === null,
     };
   });
@@ -55,7 +53,6 @@ export function graphCalls(index: ReportIndex): Call[] {
     location: each.location,
     item: each.kernel ?? each.node,
     node: each.node,
-    isPending: false,
     isWithin: each.is_within,
   }));
 }

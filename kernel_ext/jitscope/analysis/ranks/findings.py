@@ -98,7 +98,10 @@ def _absences(ranks: Ranks) -> Iterator[Finding]:
         yield Finding("rank_missing", "warning", text, advice)
     if partial := [rank for rank in ranks.members if rank.partial]:
         text = f"{sentence(verb((rank.number for rank in partial), 'stops', 'stop'))} early."
-        why = f"Rank {partial[0].number}: {partial[0].partial}"
+        first = min(partial, key=lambda rank: rank.issued)
+        why = f"Rank {first.number}: {first.partial}"
+        if 0 < first.issued < (most := max(rank.issued for rank in ranks.members)):
+            why += f" It had started {counted(first.issued, 'collective')}, and another rank {most}."
         advice = "Such a rank is put with the largest group that it does not contradict."
         yield Finding("rank_missing", "warning", f"{text} {why}", advice)
     if damaged := [rank for rank in ranks.members if rank.lost and not rank.partial]:

@@ -111,7 +111,6 @@ class CollectivesProbe(Probe):
                 self._stack(frames) if stack is None else stack,
                 *(begun[at - 1][1:] if at else ("", "")),
                 item,
-                not entry["retired"] and entry["state"] != "completed",
             )
 
     def _issuer(self, frames: Sequence[Entry]) -> Issuer:
