@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from typing import get_args
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from jitscope.analysis.collectives import find_collectives
 from jitscope.analysis.compare.reports import compare, with_comparison
 from jitscope.analysis.ranks import findings
 from jitscope.analysis.ranks.divergence import divergence, parting
+from jitscope.analysis.ranks.facts import lost_records
 from jitscope.analysis.ranks.grouping import Group, Grouping
 from jitscope.analysis.ranks.tallies import Tallies
 from jitscope.analysis.ranks.words import ranks_text
@@ -34,7 +35,7 @@ def merged(reports: Iterable[tuple[int, ReportData]]) -> ReportData:
         report = replace(report, collectives=find_collectives(report))  # An old file has none.
         grouping.add(rank, report)
         tallies.add(rank, report)
-        members[rank] = Rank(rank, 0, report.seconds, report.partial)
+        members[rank] = _member(rank, report)
         is_redacted |= report.redacted
         del report  # The next is read before the name is bound again.
     if not members:
@@ -67,9 +68,15 @@ def report_of(report: ReportData, rank: int) -> ReportData:
     raise ValueError(f"There is no rank {rank!r}. The report has {held}.")
 
 
+def _member(rank: int, report: ReportData) -> Rank:
+    label = report.frames[-1].label if report.frames else ""
+    issued = report.issued[-1].number if report.issued else 0
+    return Rank(rank, 0, report.seconds, report.partial, lost_records(report), label, issued)
+
+
 def _alone(report: ReportData) -> ReportData:
     own = tuple(each for each in report.findings if each.kind not in findings.KINDS)
-    return replace(report, ranks=None, findings=own)
+    return replace(ReportData(*astuple(report)), ranks=None, findings=own)
 
 
 def _against(most: Group, group: Group, is_compared: bool) -> RankGroup:

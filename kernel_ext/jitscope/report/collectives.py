@@ -13,6 +13,8 @@ class Collective(Record):
     """A collective in a graph, or the wait for one. They are listed in each graph's launch order.
 
     `settings` are its constant arguments. `kernel` is the wrapper's call, if Inductor made one.
+    Where no line of the user's is known, `location` is that of the function around it, and
+    `is_within` says so.
     """
 
     operator: str
@@ -22,6 +24,7 @@ class Collective(Record):
     node: NodeId | None = None
     kernel: KernelId | None = None
     location: Location | None = None
+    is_within: bool = False
 
 
 class Issued(Record):
@@ -29,8 +32,9 @@ class Issued(Record):
 
     `number` counts from 1 at the start of the capture. The recorder holds only the latest, so the
     first of a report may be higher. `operator` is the backend's, and `inputs` are the tensors that
-    it was given. `stack` leaves out torch's own frames. `module` is the one whose parameters FSDP
-    moved, and `item` the kernel of the `Collective` that ran, where that is known.
+    it was given. `stack` is that of the node, or else Python's without torch's frames.
+    `module` is the one whose parameters FSDP
+    moved, and `item` the kernel or node that made the call, where that is known.
     """
 
     number: int
@@ -42,4 +46,3 @@ class Issued(Record):
     module: str = ""
     module_class: str = ""
     item: int | None = None
-    is_pending: bool = False

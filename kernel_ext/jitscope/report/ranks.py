@@ -11,12 +11,19 @@ Aspect = Literal["frame", "break", "graph", "code", "collectives"]
 
 
 class Rank(Record):
-    """`group` is a place in `Ranks.groups`. `partial` says why its report stops early."""
+    """`group` is a place in `Ranks.groups`. `partial` says why its report stops early.
+
+    `lost` counts the records of its log that were damaged. `last_compile` is the label of its
+    latest, and `issued` counts the collectives that it started, where that is known.
+    """
 
     number: int
     group: int
     seconds: float
     partial: str = ""
+    lost: int = 0
+    last_compile: str = ""
+    issued: int = 0
 
 
 class Divergence(Record):
@@ -39,7 +46,7 @@ class Parting(Record):
     """The first collective in which a group differs from the largest.
 
     `number` is an `Issued.number` if it `was_issued`, and otherwise counts `report.collectives`
-    from 1. `expected` and `found` are as in a `Divergence`.
+    from 1, without the waits. `expected` and `found` are as in a `Divergence`.
     """
 
     number: int
