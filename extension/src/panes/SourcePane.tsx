@@ -8,6 +8,7 @@ import { fileName } from "../report/wording";
 import { selectPosition } from "../state/selection";
 import { stopsIn } from "../state/stops";
 import { useStore } from "../state/store";
+import { isQuoted } from "../tabs/log/limits";
 import { openEvidence, tabsInFront } from "../tabs/navigation";
 import { Absent } from "../ui/Absent";
 import { classes } from "../ui/blocks";
@@ -191,6 +192,11 @@ function FileView({ file }: { file: SourceFile }) {
         onPick={pick}
       />
       <SourceFoot file={file.name}>
+        {isQuoted(store.index.value.report, file.name) && (
+          <span title="A log quotes single lines, without their indentation. `--source` supplies whole files.">
+            quoted lines only
+          </span>
+        )}
         {unique(regions, (region) => region.mode).map(({ mode }) => (
           <span class={`legend mode-${mode}`} title={MODES[mode].meaning}>
             {MODES[mode].label}

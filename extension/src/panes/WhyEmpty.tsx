@@ -2,6 +2,7 @@
 import type { Frame } from "../report/generated";
 import { functionName } from "../report/wording";
 import { type Store, useStore } from "../state/store";
+import { isFromLog } from "../tabs/log/limits";
 import { Absent } from "../ui/Absent";
 import { Prose } from "../ui/blocks";
 
@@ -39,9 +40,11 @@ function whyNoGraph(store: Store): string {
     return findings[0]?.text ?? gaps[0]?.reason ?? "Nothing was compiled while jitscope watched.";
   }
   const name = `\`${functionName(frame)}\``;
+  const broke = breaks.some(({ frames }) => frames.includes(frame.id));
+  const isUnlogged = frame.outcome === "compiled" && !broke && isFromLog(store.index.value.report);
+  if (isUnlogged) return `The log holds no graph of ${name}.`;
   if (frame.exported) return `The export of ${name} stopped before its first operation.`;
   if (frame.outcome !== "compiled") return `${name} ${OUTCOMES[frame.outcome]}.`;
-  const broke = breaks.some(({ frames }) => frames.includes(frame.id));
   return `In ${name}, Dynamo met no tensor operation${broke ? " before the graph broke" : ""}.`;
 }
 
@@ -54,6 +57,7 @@ function whyNoKernels(store: Store): string {
   if (store.frame.value?.outcome === "failed") {
     return `The ${isExported ? "export" : "compile"} failed before it made any.`;
   }
+  if (isFromLog(store.index.value.report)) return "The log holds no code for this graph.";
   if (graphs.some(({ stage }) => stage === "post_grad")) {
     return "Inductor received this graph, but no code was captured for it.";
   }

@@ -11,6 +11,7 @@ import { recompilesTab } from "./dynamo/Recompiles";
 import { shapesTab } from "./dynamo/Shapes";
 import { exportTab } from "./export/Export";
 import { fusionTab } from "./fusion/Fusion";
+import { logTab } from "./log/Log";
 import { modulesTab } from "./modules/Modules";
 import { numbersTab } from "./numbers/Numbers";
 import { passesTab } from "./passes/Passes";
@@ -45,6 +46,7 @@ export const QUESTIONS: readonly Question[] = [
   { title: "Was it cached?", tabs: [cachesTab, timeTab] },
   { title: "Are the numbers right?", tabs: [numbersTab, provenanceTab, passesTab] },
   { title: "Do the ranks agree?", tabs: [ranksTab, collectivesTab] },
+  { title: "What is in the log?", tabs: [logTab] },
   { title: "What changed?", tabs: [diffTab, provenanceTab] },
 ];
 

@@ -1,7 +1,9 @@
 import { withoutBackticks } from "../report/wording";
 import type { Command } from "../search/Palette";
 import { Search } from "../search/Search";
+import { useStore } from "../state/store";
 import { QUESTIONS, TABS } from "../tabs";
+import { isFromLog, NOT_IN_A_LOG } from "../tabs/log/limits";
 import { Prose } from "../ui/blocks";
 import { Dropdown } from "../ui/controls";
 import { Icon } from "../ui/Icon";
@@ -74,6 +76,8 @@ function ViewChoices({ close }: { close(): void }) {
   const offered = Map.groupBy(workbench.offered.value, (view) => view.question);
   const groups = [...offered].sort(([a], [b]) => QUESTIONS.indexOf(a) - QUESTIONS.indexOf(b));
   const hidden = TABS.filter((tab) => !workbench.offered.value.some((v) => v.title === tab.title));
+  const isLog = isFromLog(useStore().index.value.report);
+  const hints = hidden.map(({ title, hint }) => (isLog ? NOT_IN_A_LOG[title] : hint));
   const choice = ({ title, meaning }: View) => (
     <button
       type="button"
@@ -97,8 +101,8 @@ function ViewChoices({ close }: { close(): void }) {
         </fieldset>
       ))}
       <ul class="hints prose muted">
-        {hidden.map(
-          ({ hint }) =>
+        {hints.map(
+          (hint) =>
             hint && (
               <li>
                 <Prose text={hint} />

@@ -7,6 +7,7 @@ import { SourcePane } from "../panes/SourcePane";
 import { STAGES, type StageKey, stageKey } from "../report/wording";
 import type { Store } from "../state/store";
 import { GENERATED, questionOf, TABS, TRACED } from "../tabs";
+import { isFromLog, NOT_IN_A_LOG } from "../tabs/log/limits";
 import { explainsFinding, gapOf } from "../tabs/navigation";
 import type { Question, Tab } from "../tabs/tab";
 import { TabView } from "./TabView";
@@ -37,7 +38,8 @@ function ofTab(tab: Tab): View {
     count: tab.count,
     draw: () => <TabView tab={tab} />,
     isWanted: (store) =>
-      !tab.isEmpty?.(store) || explainsFinding(store, tab) || !!gapOf(store, tab),
+      !(isFromLog(store.index.value.report) && tab.title in NOT_IN_A_LOG) &&
+      (!tab.isEmpty?.(store) || explainsFinding(store, tab) || !!gapOf(store, tab)),
   };
 }
 

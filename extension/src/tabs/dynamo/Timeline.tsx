@@ -6,6 +6,7 @@ import { selectItem } from "../../state/selection";
 import { useStore } from "../../state/store";
 import { classes } from "../../ui/blocks";
 import { useInView } from "../../ui/useInView";
+import { isFromLog } from "../log/limits";
 import { type Compiles, changedValue, dynamoGraph } from "./frames";
 
 /** What set a compile off, in a few characters. A repeated subject is left out. */
@@ -36,8 +37,10 @@ export function Timeline(props: { compiles: Compiles; chosen: Frame; named: bool
     if (isUnfinished(frame, report)) return "unfinished";
     if (frame.outcome !== "compiled") return frame.outcome;
     if (!dynamoGraph(report, frame)) return "no graph";
-    // Runs are counted when a capture ends.
-    return report.partial && !frame.runs ? "compiled" : counted(frame.runs, "run");
+    // Runs are counted when a capture ends, and a log has none.
+    return (report.partial || isFromLog(report)) && !frame.runs
+      ? "compiled"
+      : counted(frame.runs, "run");
   }
 
   return (

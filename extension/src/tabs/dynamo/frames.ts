@@ -9,7 +9,11 @@ import type { Store } from "../../state/store";
 /** Every attempt at one code object, in order. */
 export type Compiles = [Frame, ...Frame[]];
 
-const codeOf = (frame: Frame) => frame.label.split("/")[0] || `#${frame.id}`;
+/** A log's numbers start again after a reset, and work outside Dynamo has none. */
+function codeOf({ id, label, function: name }: Frame): string {
+  const number = label.replace(/\/[^/]*$/, "");
+  return /\d/.test(number) ? `${number} ${name}` : `#${id}`;
+}
 
 export function compilesByCode(report: Report): Compiles[] {
   return [...Map.groupBy(report.frames, codeOf).values()] as Compiles[];

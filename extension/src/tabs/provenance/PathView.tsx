@@ -36,6 +36,7 @@ export function PathView({ subject, all }: { subject: Node; all: readonly Node[]
               <Prose text={whyNoKernel(store, subject, last)} />
             </span>
           )}
+          {kernel?.derived && <span class="muted">{kernel.derived}</span>}
           {others.length > 0 && <span class="muted">The selection also reaches</span>}
           <Several of={others} first={1}>
             {(other) => <ItemLink item={other} />}

@@ -13,4 +13,6 @@ export const LINKS: Record<Link["kind"], [string, string]> = {
   saved: ["saved from", "Kept from the forward pass for use in backward"],
   stack_trace: ["stack trace", "Derived from the node's stack trace, not recorded"],
   neighbour: ["derived from", "Derived, not recorded: taken from a neighbouring node"],
+  same_name: ["same name as", "Derived, not recorded: the log gives both one name, line and value"],
+  position: ["same input as", "Derived, not recorded: both have this place among the inputs"],
 };

@@ -2,6 +2,7 @@ import type { Graph, Node } from "../../report/generated";
 import { isOperation } from "../../report/records";
 import { whyCutShort } from "../../state/cutShort";
 import type { Store } from "../../state/store";
+import { isFromLog } from "../log/limits";
 import { whyVanished } from "../passes/vanished";
 
 /** Why a path ends at `last`, and not in a kernel. */
@@ -16,6 +17,7 @@ export function whyNoKernel(store: Store, subject: Node, last: Node): string {
   const isWaiting = graph?.phase === "backward" && !lowered.some(isItsOwn);
   const known = (!isWaiting && whyVanished(store, [subject.id])) || whyCutShort(store, "code");
   if (known) return known;
+  if (isFromLog(index.report)) return "The log does not link it to one.";
   if (!lowered.length) return "This graph did not reach Inductor.";
   if (isWaiting) {
     return "The backward has not been compiled. Call `backward()`, or add `--backward`.";
