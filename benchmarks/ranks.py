@@ -79,7 +79,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         usual, odd = real_log(folder, 8), real_log(folder, 8, 12)
-        print(f"{'ranks':>5} {'logs MB':>8} {'tool':9}{'s':>7} {'CPU s':>7} {'peak MB':>9} {'output MB':>9}")
+        print(
+            f"{'ranks':>5} {'logs MB':>8} {'tool':9}{'s':>7} {'CPU s':>7} {'peak MB':>9} {'output MB':>9}"
+        )
         for ranks in arguments.ranks:
             logs, page, site = (folder / each for each in ("logs", "job.html", "site"))
             write_job(logs, ranks, usual, odd)
@@ -88,7 +90,9 @@ def main() -> None:
             print(f"{start} {'jitscope':9}{measured(ours, page)}", flush=True)
             if arguments.tlparse:
                 flags = ["--all-ranks-html", "--no-browser", "-o", str(site)]
-                print(f"{start} {'tlparse':9}{measured([arguments.tlparse, str(logs), *flags], site)}")
+                print(
+                    f"{start} {'tlparse':9}{measured([arguments.tlparse, str(logs), *flags], site)}"
+                )
                 shutil.rmtree(site)
             if ranks == arguments.ranks[-1]:
                 print(flush=True)

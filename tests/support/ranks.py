@@ -45,7 +45,11 @@ def step(x, offset, quirk):
 def compiled(offset=7, quirk="", backend="inductor"):
     torch.compiler.reset()
     options = {"cpp.simdlen": 1} if quirk == "settings" else {}
-    with process_group(), jitscope.capture(build=False) as run, torch._inductor.config.patch(options):
+    with (
+        process_group(),
+        jitscope.capture(build=False) as run,
+        torch._inductor.config.patch(options),
+    ):
         torch.compile(prepare, backend="eager")(torch.ones(4))
         function = torch.compile(step, backend=backend)
         function(torch.ones(48 if quirk == "shape" else 32), offset, quirk)

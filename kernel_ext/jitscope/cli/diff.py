@@ -22,9 +22,7 @@ _USAGE = "Name two or more reports, one folder of several ranks, or one or two w
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "paths", nargs="+", metavar="PATH", help="reports, logs or folders, the earlier first"
-    )
+    add("paths", nargs="+", metavar="PATH", help="reports, logs or folders, the earlier first")
     add("--targets", nargs=2, metavar="TARGET", help="compare two targets, of one or two reports")
     add("--exit-code", action="store_true", help="exit with status 1 if anything differs")
     add("--save", metavar="PATH", help="write the first comparison to a .html or .json file")

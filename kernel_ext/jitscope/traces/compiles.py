@@ -13,6 +13,7 @@ from jitscope.report.record import FrameId
 from jitscope.report.shapes import SizeSymbol
 from jitscope.report.source import Location
 from jitscope.traces import outcomes, outside, recompiles, stages, symbols
+from jitscope.traces.break_messages import parse_break
 from jitscope.traces.breaks import Breaks, MetBreak, read_break
 from jitscope.traces.caches import add_cache_events
 from jitscope.traces.guards import GuardReader
@@ -23,6 +24,7 @@ from jitscope.traces.records import MALFORMED, LogRecord, StackEntry
 STARTS = ("recompile_reasons", "dynamo_start")
 
 _ENTRY_POINT = re.compile(r"_dynamo[/\\]eval_frame\.py$")
+_UNLOGGED = "The log does not give the reason"
 _RESTARTED = "It met a graph break, and started again to stop just before it."
 
 
@@ -38,7 +40,9 @@ class Shared:
     latest: dict[tuple[bytes, str], "Compile"] = field(default_factory=dict)
     """By process and compile id. After `torch._dynamo.reset()` the ids start again."""
     broken: dict[tuple[str, str, int], "Compile"] = field(default_factory=dict)
-    """By file, function and line, the last compile that broke there. Line 0 is any."""
+    """By file, function and line, the last compile that broke there."""
+    traced_last: dict[tuple[str, str], "Compile"] = field(default_factory=dict)
+    """By file and function."""
 
 
 class _Start(msgspec.Struct):
@@ -53,7 +57,7 @@ class Compile:
         self.stages = stages.FrameStages(self.frame.id, places, report, shared.on_fault)
         self._symbols = symbols.FrameSymbols(self.frame.id, places, report.new_id)
         self.symbols: list[SizeSymbol] = []
-        self.is_started = self.is_ended = False
+        self.is_started = self.is_ended = self.has_broken = False
         self.has_lost_a_record = self._is_traced = False
         self.call: outside.Call | None = None
         self._code: tuple[str, int, str] | None = None
@@ -185,23 +189,28 @@ class Compile:
             self.stages.maker.caller = self.frame.caller
         if at and (resumed := RESUME_NAME.fullmatch(name)):
             start = shared.places.location(path, int(resumed[2]), name)
-            lines = ((start.file, function, each) for each in (start.line, 0))
-            before = next(filter(None, map(shared.broken.get, lines)), None)
             self.frame = replace(self.frame, resumed_at=start)
-            if before:
-                self.frame = replace(
-                    self.frame, resumes=before.frame.id, location=before.frame.location
-                )
-                shared.breaks.locate(before.frame, start)
+            if before := self._piece_before(start):
+                self.frame = replace(self.frame, resumes=before.id, location=before.location)
+        if at:
+            shared.traced_last[at.file, function] = self
+
+    def _piece_before(self, start: Location) -> Frame | None:
+        shared, key = self._shared, (start.file, start.function, start.line)
+        if key not in shared.broken and (last := shared.traced_last.get(key[:2])):
+            shared.broken[key] = last
+            if not last.has_broken:  # An older log tells of a break only if Dynamo restarted.
+                shared.breaks.add(MetBreak(parse_break(_UNLOGGED), ()), last.frame, None)
+            shared.breaks.locate(last.frame, start)
+        return shared.broken[key].frame if key in shared.broken else None
 
     def _broke(self, met: MetBreak, attempts: int) -> None:
-        frame, shared = self.frame, self._shared
+        frame, shared, self.has_broken = self.frame, self._shared, True
         shared.breaks.add(met, frame, self._entered_from)
         if attempts == 1 and frame.outcome == "compiled":
             self.frame = replace(frame, abandoned=(Attempt(_RESTARTED),))
         if frame.location:
-            lines = [at.line for at in met.stack if at.function == frame.function]
-            for line in (0, *lines):
+            for line in (at.line for at in met.stack if at.function == frame.function):
                 shared.broken[frame.location.file, frame.function, line] = self
 
     def _explain_recompile(self) -> None:

@@ -57,6 +57,7 @@ class FrameGraphs:
         self.labels: dict[str, str] = {}
         self.target = ""
         self._stacks: dict[Place, tuple[StackId, ...]] = {}
+        self._at_line: dict[tuple[str, int], tuple[StackId, ...]] = {}
         self._traced: dict[str, set[Place]] = defaultdict(set)
         """By its text, where a line of this frame's own trace is."""
 
@@ -108,6 +109,11 @@ class FrameGraphs:
             graph_id, *where, (*nodes.values(),), self._frame, printed.name, (*subgraphs.values(),)
         )
 
+    def stacks_in(self, traceback: str) -> set[StackId]:
+        """Those of this frame's nodes that end in a line of the traceback."""
+        lines = re.findall(r'File "([^"\n]+)", line (\d{1,9})', traceback)
+        return {stack for path, line in lines for stack in self._at_line.get((path, int(line)), ())}
+
     def _label(self, statement: Statement, sources: Sequence[Node]) -> str:
         if statement.op != "placeholder":
             return ""
@@ -122,7 +128,7 @@ class FrameGraphs:
         if place not in self._stacks:
             at = self._places.location(*place)
             stack = self._places.stack(filter(None, (self.caller, at)))
-            self._stacks[place] = (stack,) if stack else ()
+            self._stacks[place] = self._at_line[place[:2]] = (stack,) if stack else ()
             self._traced[place[3]].add(place)
         return self._stacks[place]
 

@@ -3,14 +3,15 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
-from jitscope.report.graphs import Graph, Node, Value
-from jitscope.report.record import NodeId
+from jitscope.report.graphs import Graph, Node
+from jitscope.report.record import NodeId, StackId
 
 _BY_COMMENT = "Derived from Inductor's comment on it, which names the nodes."
 _BY_OPERATOR = "Derived: no other node has this operator, these inputs and this origin."
+_BY_LINES = "Derived: torch gives its lines of source, and no other kernel has them."
 _BY_ELIMINATION = "Derived: it is the only generated kernel of its graph."
 
 _HANDLES = re.compile(r"\[Provenance debug handles\] (.+)")
@@ -27,16 +28,35 @@ class Launch:
     comments: Sequence[str]
     fragment: Sequence[str]
 
+    @property
+    def handles(self) -> list[str]:
+        found = (text for comment in self.comments for text in _HANDLES.findall(comment))
+        return [handle for text in found for handle in text.split(", ")]
+
+
+@dataclass
+class Provenance:
+    """What torch logs under `INDUCTOR_PROVENANCE=1`, by handle. It gives a backward no `nodes`."""
+
+    nodes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    stacks: Mapping[str, set[StackId]] = field(default_factory=dict)
+
 
 class LaunchLinker:
     def __init__(
         self,
         graph: Graph,
         earlier: Sequence[Graph],
-        recorded: Mapping[str, Sequence[str]],
+        provenance: Provenance,
         launches: Sequence[Launch],
     ) -> None:
-        self._graph, self._earlier, self._recorded = graph, earlier, recorded
+        self._graph, self._earlier, self._recorded = graph, earlier, provenance.nodes
+        self._stacks = {
+            each: {stack for handle in each.handles for stack in provenance.stacks.get(handle, ())}
+            for each in launches
+            if not each.is_extern
+        }
+        self._kernels_of = Counter(stack for stacks in self._stacks.values() for stack in stacks)
         self._named = {node.name: node for node in graph.nodes}
         self._counts = Counter(each.name for each in launches)
         self._generated = sum(not each.is_extern for each in launches)
@@ -44,18 +64,25 @@ class LaunchLinker:
 
     def nodes_of(self, launch: Launch) -> tuple[tuple[NodeId, ...], str]:
         """And how they were derived, unless torch recorded them."""
-        handles = [h for c in launch.comments for m in _HANDLES.findall(c) for h in m.split(", ")]
         # An older mapping has one entry for all launches of a name, and some are wrong for externs.
-        keys = handles or [launch.name] * (self._counts[launch.name] == 1 or not launch.is_extern)
+        keys = launch.handles or [launch.name] * (
+            self._counts[launch.name] == 1 or not launch.is_extern
+        )
         if nodes := self._ids(name for key in keys for name in self._recorded.get(key, ())):
             return nodes, ""
         if nodes := self._ids(launch.fragment):
             return nodes, _BY_COMMENT
         if launch.is_extern and (node := self._extern(launch)):
             return (node.id,), _BY_OPERATOR
-        if not launch.is_extern and self._generated == 1 and (nodes := self._left_over()):
-            return nodes, _BY_ELIMINATION
-        return (), ""
+        if launch.is_extern or not self._left_over:
+            return (), ""
+        if self._generated == 1:
+            return tuple(
+                node for nodes in self._left_over.values() for node in nodes
+            ), _BY_ELIMINATION
+        own = sorted(stack for stack in self._stacks[launch] if self._kernels_of[stack] == 1)
+        nodes = tuple(node for stack in own for node in self._left_over.get((stack,), ()))
+        return nodes, _BY_LINES * bool(nodes)
 
     def _ids(self, names: Iterable[str]) -> tuple[NodeId, ...]:
         return tuple(dict.fromkeys(self._named[name].id for name in names if name in self._named))
@@ -75,28 +102,21 @@ class LaunchLinker:
         last = self._by_origin.get((operator, sources[-1]), []) if sources else []
         return last[0] if len(last) == 1 else None
 
-    def _left_over(self) -> tuple[NodeId, ...]:
-        """Unknown if some library call could be for any node."""
-        if any(len(self._by_operator.get(name, ())) != n for name, n in self._calls.items()):
-            return ()
-        return tuple(
-            node.id
-            for node in self._graph.nodes
-            if node.is_operation
-            and not node.is_view
-            and any(value.shape is not None for value in node.values or self._results(node))
-            and node.target.startswith(("aten.", "prims."))
-            and _operator(node.target) not in self._calls
-        )
-
-    def _results(self, node: Node) -> Iterable[Value]:
-        return self._picked.get(node.id, ())
-
     @cached_property
-    def _picked(self) -> dict[NodeId, tuple[Value, ...]]:
-        """A node with several results is printed with none."""
+    def _left_over(self) -> dict[tuple[StackId, ...], list[NodeId]]:
+        """By line, what no library call computes. Unknown if some call could be for any node."""
+        if any(len(self._by_operator.get(name, ())) != n for name, n in self._calls.items()):
+            return {}
+        # A node with several results is printed with none.
         picks = (n for n in self._graph.nodes if n.target == "operator.getitem" and n.inputs)
-        return {node.inputs[0]: node.values for node in picks}
+        picked = {node.inputs[0]: node.values for node in picks}
+        found = defaultdict(list)
+        for node in self._graph.nodes:
+            is_tensor = any(v.shape is not None for v in node.values or picked.get(node.id, ()))
+            is_work = is_tensor and not node.is_view and node.target.startswith(("aten.", "prims."))
+            if is_work and _operator(node.target) not in self._calls:
+                found[node.stacks].append(node.id)
+        return found
 
     @cached_property
     def _inputs(self) -> set[str]:

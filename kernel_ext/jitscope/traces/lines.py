@@ -209,6 +209,7 @@ class EntryReader:
             damage = "trimmed" if record.is_trimmed and damage == "checksum" else damage
             self.losses.count(damage, record.entry.line)
             record.entry.is_damaged = damage != "trimmed"
+            self.records += damage == "trimmed"
         if record:
             yield record.entry
 

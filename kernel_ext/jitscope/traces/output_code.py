@@ -3,7 +3,7 @@
 import functools
 import re
 import textwrap
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -11,7 +11,7 @@ from jitscope.report.graphs import Graph
 from jitscope.report.kernels import CodeLine, Kernel, Wrapper
 from jitscope.report.record import KernelId, NodeId
 from jitscope.sequences import unique
-from jitscope.traces.launches import Launch, LaunchLinker
+from jitscope.traces.launches import Launch, LaunchLinker, Provenance
 
 VALUE_STATEMENT = re.compile(
     r"\s*(?:(?:auto|float|double|bool|\w+_t) )?_?tmp\w*(?:\[.*\])?(?:, \w+)* =[^=]"
@@ -50,13 +50,12 @@ def read_output_code(
     text: str,
     graph: Graph,
     new_id: Callable[[], int],
-    kernel_nodes: Mapping[str, Sequence[str]] | None = None,
+    provenance: Provenance | None = None,
     earlier: Sequence[Graph] = (),
 ) -> tuple[list[Kernel], Wrapper]:
     """`graph` is the post-grad graph, and may be empty. `earlier` are the frame's other graphs.
 
-    `kernel_nodes` is torch's provenance mapping from kernels to the names of nodes. Kernels come
-    in the order of their first launch.
+    Kernels come in the order of their first launch.
     """
     generated = {each.name: each for each in _definitions(text, new_id)}
     lines = _launchers(text)
@@ -73,7 +72,7 @@ def read_output_code(
             is_extern = callee.kind == "extern"
             launches[place] = Launch(callee.name, is_extern, code, comments, callee.fragment)
             callee.fragment, comments = (), []
-    linker = LaunchLinker(graph, earlier, kernel_nodes or {}, list(launches.values()))
+    linker = LaunchLinker(graph, earlier, provenance or Provenance(), list(launches.values()))
     wrapper = [CodeLine(line) for line in lines]
     for place, launch in launches.items():
         nodes, derived = linker.nodes_of(launch)

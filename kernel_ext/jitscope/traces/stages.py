@@ -13,6 +13,7 @@ from jitscope.report.graphs import TRACED_STAGES, Graph, Node, Phase, Stage
 from jitscope.report.record import FrameId, GraphId
 from jitscope.traces.graph_text import PrintedGraph, parse_graph
 from jitscope.traces.graphs import FrameGraphs, Origin
+from jitscope.traces.launches import Provenance
 from jitscope.traces.output_code import read_output_code
 from jitscope.traces.places import Places
 from jitscope.traces.records import MALFORMED, LogRecord
@@ -33,8 +34,9 @@ _GRAPHS: dict[str, tuple[Stage, Phase]] = {
 _OUTPUTS = ("inductor_output_code", "inductor_aot_wrapper_code", "inductor_aot_code")
 _AOT_KERNELS = "inductor_aot_kernel_code"
 _MAPPINGS = "inductor_provenance_tracking_node_mappings"
+_STACK_TRACES = "inductor_provenance_tracking_kernel_stack_traces"
 _AOT_INPUT = "before_pre_grad_graph"
-KINDS = {*_GRAPHS, _AOT_INPUT, *_OUTPUTS, _AOT_KERNELS, _MAPPINGS}
+KINDS = {*_GRAPHS, _AOT_INPUT, *_OUTPUTS, _AOT_KERNELS, _MAPPINGS, _STACK_TRACES}
 
 _BACKWARD_MODULE = re.compile(r"# AOT ID: \['\w+_backward")
 _MOST_COMPARED = 200
@@ -52,6 +54,7 @@ class _Lowering:
     graphs: list[LogRecord] = field(default_factory=list)
     output: str = ""
     mappings: _Mappings = field(default_factory=_Mappings)
+    stack_traces: dict[str, list[str]] = field(default_factory=dict)
     is_cached: bool = False
 
 
@@ -111,15 +114,23 @@ class FrameStages:
                 current.output = record.payload
             elif kind == _AOT_KERNELS and current.output:
                 current.output += f"\n{record.payload}"
-            elif kind == _MAPPINGS:
-                try:
-                    current.mappings = msgspec.json.decode(record.payload, type=_Mappings)
-                except MALFORMED:
-                    self._on_fault(record)
+            elif kind in (_MAPPINGS, _STACK_TRACES):
+                self._read_provenance(record, current)
             elif kind.startswith("aotautograd_cache_"):
                 is_cached = kind.endswith("_hit")
             current.is_cached |= is_cached or kind == "fx_graph_cache_hit"
         yield current
+
+    def _read_provenance(self, record: LogRecord, lowering: _Lowering) -> None:
+        try:
+            if record.kind == _MAPPINGS:
+                lowering.mappings = msgspec.json.decode(record.payload, type=_Mappings)
+            else:
+                lowering.stack_traces = msgspec.json.decode(
+                    record.payload, type=dict[str, list[str]]
+                )
+        except MALFORMED:
+            self._on_fault(record)
 
     def _graph(self, record: LogRecord, lowering: _Lowering, is_backward: bool) -> Graph:
         stage, phase = _GRAPHS[record.kind]
@@ -177,8 +188,12 @@ class FrameStages:
             target = self.maker.target or "cpu"
             graph = Graph(GraphId(new_id()), "post_grad", phase, target, (), self._frame)
             self._report.add(graph)
-        mapped, earlier = lowering.mappings.cpp_code_to_post, self.graphs[-8:]
-        kernels, wrapper = read_output_code(lowering.output, graph, new_id, mapped, earlier)
+        traces = lowering.stack_traces.items()
+        stacks = {handle: self.maker.stacks_in("".join(texts)) for handle, texts in traces}
+        provenance = Provenance(lowering.mappings.cpp_code_to_post, stacks)
+        kernels, wrapper = read_output_code(
+            lowering.output, graph, new_id, provenance, self.graphs[-8:]
+        )
         self._report.add(*kernels, wrapper)
 
 

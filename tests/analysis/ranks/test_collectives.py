@@ -16,8 +16,12 @@ def test_a_graphs_collectives_are_linked_to_their_nodes_and_lines(backend):
     for each in starts:
         assert each.operator in report.node(each.node).target
         assert f"collectives.{each.operator}(" in each.location.text and not each.is_within
-    launched = [line.kernel for each in report.wrappers for line in each.lines if "c10d" in line.text]
-    assert [each.kernel for each in report.collectives if each.kernel] == list(filter(None, launched))
+    launched = [
+        line.kernel for each in report.wrappers for line in each.lines if "c10d" in line.text
+    ]
+    assert [each.kernel for each in report.collectives if each.kernel] == list(
+        filter(None, launched)
+    )
     assert bool(launched) == (backend == "inductor")
 
 
@@ -26,6 +30,8 @@ def test_a_logs_own_record_of_the_order_counts():
     names = [f"torch.ops._c10d_functional.{name}.default" for name in ("all_reduce_", "broadcast_")]
     record = Artifact("inductor_collective_schedule", json.dumps(names), frame=report.frames[1].id)
     found = find_collectives(replace(report, artifacts=(record,)))
-    assert list(found) == [each for each in report.collectives[::-1] if each.operator != "wait_tensor"]
+    assert list(found) == [
+        each for each in report.collectives[::-1] if each.operator != "wait_tensor"
+    ]
     garbled = replace(record, plain="[1")
     assert find_collectives(replace(report, artifacts=(garbled,))) == report.collectives

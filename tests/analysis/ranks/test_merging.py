@@ -48,7 +48,9 @@ def test_the_odd_rank_is_found_at_the_line_that_makes_it_odd(quirk, aspect, line
         assert (at.function, at.aspect) == ("step", aspect) and line in at.location.text
         assert at.label == ("1/1" if quirk == "recompile" else "1/0")
         (finding,) = told(report, "rank_divergence")
-        assert finding.text.startswith(f"Rank {odd_rank} diverges") and finding.location == at.location
+        assert (
+            finding.text.startswith(f"Rank {odd_rank} diverges") and finding.location == at.location
+        )
         assert report.rank(odd_rank).graphs == odd.graphs and report.rank(1).graphs == usual.graphs
         assert report.rank(odd_rank).diff
 
@@ -106,7 +108,9 @@ def test_a_rank_that_stops_early_joins_the_largest_group_that_it_does_not_contra
 
 
 def test_missing_ranks_and_damaged_logs_are_named():
-    damaged = replace(compiled(), kernels=(), logs=(Log("x.log", losses=(Loss("checksum", 2, 9),)),))
+    damaged = replace(
+        compiled(), kernels=(), logs=(Log("x.log", losses=(Loss("checksum", 2, 9),)),)
+    )
     report = merged([(0, damaged), (1, compiled()), (5, compiled())])
     assert groups_of(report) == [(0, 1, 5)] and report.kernels
     assert [finding.text for finding in told(report, "rank_missing")] == [
@@ -118,7 +122,9 @@ def test_missing_ranks_and_damaged_logs_are_named():
 def test_a_cache_hit_is_no_other_behaviour_and_a_lone_miss_is_named():
     def looked(outcome):
         events = (CacheEvent("fx_graph", outcome, compiled().frames[1].id),)
-        return replace(compiled(), caches=events, kernels=compiled().kernels[: 9 * (outcome != "hit")])
+        return replace(
+            compiled(), caches=events, kernels=compiled().kernels[: 9 * (outcome != "hit")]
+        )
 
     report = job(looked("hit"), looked("miss"), looked("hit"))
     assert groups_of(report) == [(0, 1, 2)] and report.kernels
@@ -142,7 +148,12 @@ def test_the_slowest_compile_is_found_in_a_rank_whose_report_is_not_kept():
 
 
 def test_many_ranks_take_one_report_for_each_group_and_linear_work(monkeypatch):
-    texts, alive, most_alive, comparisons = [encode(eager()), encode(eager(quirk="shape"))], [], [], []
+    texts, alive, most_alive, comparisons = (
+        [encode(eager()), encode(eager(quirk="shape"))],
+        [],
+        [],
+        [],
+    )
     agrees = behaviour.Behaviour.agrees_with
     monkeypatch.setattr(
         behaviour.Behaviour, "agrees_with", lambda *both: comparisons.append(1) or agrees(*both)

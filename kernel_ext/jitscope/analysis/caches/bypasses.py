@@ -38,7 +38,10 @@ _SETTINGS = {
         "use_runtime_constant_folding",
         "constants are folded at run time",
     ),
-    "FX graph cache is not enabled": ("fx_graph_cache", "caching is turned off by `fx_graph_cache`"),
+    "FX graph cache is not enabled": (
+        "fx_graph_cache",
+        "caching is turned off by `fx_graph_cache`",
+    ),
     "fakify_first_call": ("optimize_ddp", "Dynamo has split it into pieces for DDP"),
 }
 _WITHOUT_FIX = {

@@ -89,7 +89,9 @@ def symbols_in(
         if own or each.size.startswith("u"):
             made = (n for n in graph.nodes if not own and _has_size(n.values, each.size))
             made_at = next((node.stacks[0] for node in made if node.stacks), None)
-            yield SizeSymbol(SymbolId(new_id()), each.size, frame, own, "", each.lower, each.upper, made_at)
+            yield SizeSymbol(
+                SymbolId(new_id()), each.size, frame, own, "", each.lower, each.upper, made_at
+            )
 
 
 def _has_size(values: Any, size: str) -> bool:
