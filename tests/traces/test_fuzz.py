@@ -22,6 +22,10 @@ from jitscope.report import file_format
 CASES = int(os.environ.get("JITSCOPE_FUZZ_CASES", "150"))
 MOST_SECONDS = 3
 MOST_BYTES = 1500 * 2**20
+KIND = re.compile(r'\{("artifact": \{"name": )?[^:,]*')
+READ = re.compile(
+    r"graph|guard|output_code|aot_\w+_code|recompile|start|metrics|symbol|prov|cache|error"
+)
 VALUES = [
     None,
     True,
@@ -49,7 +53,7 @@ def changed_text(text, rng):
     place = rng.choice([found.start() for found in re.finditer(r"\b|$", text[:20_000])])
     kind = rng.random()
     if kind < 0.5:
-        return text[:place] + rng.choice(PIECES) * rng.choice([1, 1, 3, 20_000]) + text[place:]
+        return text[:place] + rng.choice(PIECES) * rng.choice([1, 3, 50_000]) + text[place:]
     if kind < 0.7:
         return text[:place] + text[place + rng.choice([1, 5, 50, 10**6]) :]
     lines = text.split("\n")
@@ -77,7 +81,12 @@ def case(parts, rng):
         max(0, start - 40) : start + 40
     ]
     for _ in range(rng.randint(1, 12)):
-        place = rng.randrange(len(chosen))
+        kinds = {
+            KIND.search(each)[0]: n for n, each in rng.sample([*enumerate(chosen)], len(chosen))
+        }
+        place = rng.choice(
+            [n for kind, n in kinds.items() if READ.search(kind)] or [*kinds.values()]
+        )
         envelope, text = parts_of(chosen[place])
         if rng.random() < 0.15:
             chosen.insert(

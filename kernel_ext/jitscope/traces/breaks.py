@@ -21,7 +21,7 @@ _START = re.compile(r"Graph break in user code at (.+):(\d{1,9})\n(?:Graph Break
 _PREAMBLE = re.compile(
     r"(?:Encountered graph break|Failed to handle graph break).*\n\n|Unsupported: "
 )
-_MESSAGE_END = re.compile(r"\n+(?:Stack variable source attribution|User code traceback):")
+_MESSAGE_END = re.compile(r"\n(?:Stack variable source attribution|User code traceback):")
 _IN_FUNCTIONAL = re.compile(
     r'^  File ".*torch[/\\](?:nn[/\\])?functional\.py", .*\n.*', re.MULTILINE
 )

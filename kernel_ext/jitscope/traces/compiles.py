@@ -19,7 +19,7 @@ from jitscope.traces.caches import add_cache_events
 from jitscope.traces.guards import GuardReader
 from jitscope.traces.names import RESUME_NAME, dotted, given_name, in_user_terms
 from jitscope.traces.places import Places
-from jitscope.traces.records import MALFORMED, LogRecord, StackEntry
+from jitscope.traces.records import MALFORMED, LogRecord, Name, StackEntry
 
 STARTS = ("recompile_reasons", "dynamo_start")
 
@@ -76,7 +76,7 @@ class Compile:
         elif kind in symbols.KINDS:
             self._symbols.read(record, self._table, self._is_traced)
         elif kind == "describe_source":
-            source = msgspec.convert(record.body["source"], str)
+            source = msgspec.convert(record.body["source"], Name)
             parameter = re.sub(r"[\W_]+", "_", source)
             self.stages.maker.labels[parameter] = dotted(source)
             self._symbols.inputs[parameter] = in_user_terms(source)

@@ -9,6 +9,7 @@ from jitscope.report.graphs import Value
 
 MAX_NESTING = 40
 MAX_ARGUMENT_CHARACTERS = 2000
+_LONGEST_COMMENT = 4000
 
 _CALL = re.compile(r'(\w+)(?:: "([^"]*)")? = ([A-Za-z_][\w.]*)\((.*)\)')
 _ASSIGNMENT = re.compile(r'(\w+)(?:: "([^"]*)"|\s?: [\w.]+)? = (.+)')
@@ -101,7 +102,7 @@ class _Parser:
         self._statements, self._in_body = graph.statements, False
 
     def _comment(self, line: str) -> None:
-        if found := _PLACE.search(line):
+        if found := _PLACE.search(line[:_LONGEST_COMMENT]):
             self._place = found[1], int(found[2]), found[3] or "", found[4]
             self._is_backward = line.startswith("# Backward of")
         elif "No stacktrace" in line:

@@ -14,7 +14,7 @@ from jitscope.report.privacy import without_home
 from jitscope.traces.break_messages import parse_break
 from jitscope.traces.breaks import MAX_MESSAGE, MetBreak
 from jitscope.traces.places import Places
-from jitscope.traces.records import Count
+from jitscope.traces.records import Count, Name
 
 MAX_REASON = 4000
 
@@ -29,7 +29,7 @@ _LOGS_EVERY_SKIP = (2, 11)
 
 
 class Metrics(msgspec.Struct):
-    co_name: str | None = None
+    co_name: Name | None = None
     co_filename: str | None = None
     co_firstlineno: Count | None = None
     fail_type: str | None = None

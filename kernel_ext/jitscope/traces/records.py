@@ -22,6 +22,7 @@ class LogRecord(msgspec.Struct, gc=False):
 
 
 Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+Name = Annotated[str, msgspec.Meta(max_length=4000)]
 
 MALFORMED = (ValueError, TypeError, KeyError, RecursionError)
 """What reading a record of the wrong shape raises. It costs that record."""
@@ -31,8 +32,8 @@ class StackEntry(msgspec.Struct, gc=False):
     """`filename` is an index into the table that the `str` records make. `loc` is the line."""
 
     line: Count | None
-    name: str
-    filename: int | str
+    name: Name
+    filename: int | Name
     loc: str | None = None
 
     def path(self, table: dict[int, str]) -> str:

@@ -13,7 +13,7 @@ from jitscope.report.shapes import ConditionKind, SizeCondition, SizeSymbol
 from jitscope.traces.graph_text import split_list
 from jitscope.traces.names import in_user_terms
 from jitscope.traces.places import Places
-from jitscope.traces.records import LogRecord, StackEntry
+from jitscope.traces.records import LogRecord, Name, StackEntry
 
 CONDITIONS: dict[str, ConditionKind] = {
     "guard_added_fast": "guard",
@@ -31,7 +31,7 @@ class _Event(msgspec.Struct):
     symbol: str = ""
     val: str = ""
     vr: str = ""
-    source: str = ""
+    source: Name = ""
     value: str = ""
     expr: str = ""
     user_stack: list[StackEntry] | None = None
