@@ -19,6 +19,7 @@ NIGHTLY_INDEX = "https://download.pytorch.org/whl/nightly/cpu"
 QUICK_TESTS = [
     "session/test_drift.py",
     "probes/dynamo",
+    "probes/exporting/test_programs.py",
     "probes/graphs/test_stages.py",
     "probes/graphs/test_passes.py",
     "probes/inductor/test_schedule.py",

@@ -119,6 +119,14 @@ def fallbacks():
     jitscope.capture(build=False).explore(varied, torch.ones(4), torch.arange(4))
 
 
+def exported():
+    from support.exports import Scaled, unbuilt
+
+    with jitscope.capture(), unbuilt():
+        program = torch.export.export(Scaled(), (torch.ones(3),)).run_decompositions({})
+        torch._inductor.aoti_compile_and_package(program)
+
+
 def cpp_build():
     from torch._inductor.async_compile import AsyncCompile
     from torch._inductor.cpp_builder import BuildOptionsBase, CppBuilder
@@ -165,6 +173,7 @@ TRIALS = (
     scalar_tails,
     patterns,
     fallbacks,
+    exported,
     cpp_build,
     triton_code,
     hand_written,

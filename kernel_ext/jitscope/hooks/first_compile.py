@@ -18,3 +18,18 @@ def before_first_compile(action: Callable[[], None]) -> None:
         original(*args, **kwargs)
 
     OptimizeContext.__init__ = once
+
+
+def before_first_export(action: Callable[[], None]) -> None:
+    """`torch.export` needs no Dynamo. What `action` patches is looked up after it."""
+    from torch.export import _trace
+
+    original = _trace._export
+
+    @functools.wraps(original)
+    def once(*args: Any, **kwargs: Any) -> Any:
+        _trace._export = original
+        action()
+        return original(*args, **kwargs)
+
+    _trace._export = once

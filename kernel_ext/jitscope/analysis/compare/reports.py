@@ -45,6 +45,9 @@ def compare(
     groups = list(dynamo_groups(before, after))
     traced = pair_nodes(before, _graphs(before, "dynamo"), after, _graphs(after, "dynamo"))
     groups.append(grouped("node", "Dynamo graph", node_changes(traced)))
+    for stage, title in (("export", "Exported graph"), ("decomposed", "Decomposed graph")):
+        exported = pair_nodes(before, _graphs(before, stage), after, _graphs(after, stage))
+        groups.append(grouped("node", title, node_changes(exported)))
     figures = list(measures.dynamo_measures(before, after))
     for old, new in pairs:
         suffix = f" ({old})" if old == new else f" ({old} → {new})"

@@ -15,7 +15,7 @@ from jitscope.cli.runner.imports import after_import, uncover_modules_in
 from jitscope.cli.runner.job import Job
 from jitscope.cli.runner.recording import Recording
 from jitscope.cli.runner.threads import signals_held
-from jitscope.hooks.first_compile import before_first_compile
+from jitscope.hooks.first_compile import before_first_compile, before_first_export
 from jitscope.overrides.compile_options import override_compile
 
 _recordings: list[Recording] = []
@@ -72,6 +72,7 @@ def _adopt(folder: str, job: Job, parents_rank: int | None) -> None:
         recording.start()
     else:
         after_import("torch._dynamo", lambda: before_first_compile(recording.start))
+        after_import("torch.export._trace", lambda: before_first_export(recording.start))
 
 
 class _Fork(threading.local):

@@ -50,6 +50,7 @@ _ROLES: dict[str, Role] = {
     "Collective.settings": "value",
     # Redaction withholds an artifact whole.
     **dict.fromkeys(("Artifact.plain", "Artifact.gzip", "Artifact.name", "Log.name"), "name"),
+    "Argument.value": "value",
     "settings": "setting",
 }
 _TEXTLESS = (int, float, bool, type(None))
