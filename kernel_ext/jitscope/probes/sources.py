@@ -69,7 +69,7 @@ class Sources:
         If the file is gone or has changed, that is a stand-in which holds only those lines.
         """
         file = self._file(filename)
-        if all(_line(file, n).strip().startswith(text) for n, text in quoted.items()):
+        if all(text and _line(file, n).strip() == text for n, text in quoted.items()):
             return filename
         name = f"{file.name} (as exported)"
         lines = [quoted.get(n, "") for n in range(1, max(quoted) + 1)]

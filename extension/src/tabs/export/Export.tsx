@@ -46,7 +46,7 @@ const COLUMNS: Column<Row>[] = [
   {
     title: "Name",
     width: "1.3fr",
-    least: 150,
+    least: 115,
     tooltip: ({ entry }) => entry?.name ?? "",
     cell: ({ group, entry }) =>
       entry ? (
@@ -62,14 +62,14 @@ const COLUMNS: Column<Row>[] = [
   {
     title: "Value",
     width: "1.2fr",
-    least: 150,
+    least: 115,
     tooltip: ({ entry }) => entry?.value ?? "",
     cell: ({ entry }) => entry && <code class="clip">{entry.value}</code>,
   },
   {
     title: "Note",
     width: "1.4fr",
-    least: 160,
+    least: 140,
     minor: 1,
     tooltip: ({ entry }) => withoutBackticks(entry?.note ?? ""),
     cell: ({ entry }) =>

@@ -5,7 +5,7 @@ import type { Dimension, Report, SizeRange } from "../../report/generated";
 export function askedAs({ kind, name, lower, upper }: Dimension): string {
   if (kind === "named" && !/^\w+$/.test(name)) return name;
   const bounds = [lower && lower !== "0" && `min=${lower}`, upper && `max=${upper}`];
-  const given = [kind === "named" && `"${name}"`, ...bounds].filter(Boolean).join(", ");
+  const given = [kind === "named" && `'${name}'`, ...bounds].filter(Boolean).join(", ");
   return `Dim${kind === "named" ? "" : `.${kind.toUpperCase()}`}${given && `(${given})`}`;
 }
 

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -35,6 +36,25 @@ def is_constant(dimension: Dimension) -> bool:
     return dimension.size.isdecimal()
 
 
+class _Fragment(SourceLine):
+    """An expression on a line that is no whole statement, as in a call over several lines."""
+
+    @cached_property
+    def statement(self) -> ast.stmt | None:
+        whole = Location(self.at.file, self.at.line, self.expression_text)
+        return SourceLine(whole).statement
+
+    def _extent(self, node: ast.expr) -> tuple[int, int]:
+        column, text = self.at.span.column if self.at.span else 0, self.expression_text.encode()
+        start, end = (len(text[:n].decode()) for n in (node.col_offset, node.end_col_offset))
+        return column + start, column + end
+
+
+def line_at(at: Location) -> SourceLine:
+    line = SourceLine(at)
+    return _Fragment(at) if line.expression_text and not line.statement else line
+
+
 def why_constant(
     dimension: Dimension, symbol: SizeSymbol | None, report: ReportData, export: Export
 ) -> Why:
@@ -45,10 +65,12 @@ def why_constant(
     if symbol is None or symbol.replaced_at is None:
         return f"tracing made it the constant {value}, at no line of the model.", Advice()
     at = stack_home(report, symbol.replaced_at)
-    line = SourceLine(at)
+    line = line_at(at)
     text = f"{quoted(at, report)} makes it the constant {value}"
-    reason, advice = _by_python(line, value) or _by_operator(
-        line, dimension, symbol, report, export
+    reason, advice = (
+        by_cast(line)
+        or _by_python(line, value)
+        or _by_operator(line, dimension, symbol, report, export)
     )
     return f"{text}{reason}.", advice
 
@@ -65,7 +87,8 @@ def untriable(fix: Fix) -> Fix:
     return replace(fix, triable=False)
 
 
-def _by_python(line: SourceLine, value: str) -> Why | None:
+def by_cast(line: SourceLine) -> Why | None:
+    """For a builtin that cannot return a symbol."""
     match line.expression:
         case ast.Call(ast.Name("len"), [tensor]) as call:
             is_atom = isinstance(tensor, ast.Name | ast.Attribute | ast.Subscript | ast.Call)
@@ -80,6 +103,11 @@ def _by_python(line: SourceLine, value: str) -> Why | None:
             cast = f"torch.sym_{kind}({line.source(number)})"
             fix = line.replacing(f"Write {code(cast)}, which stays symbolic.", call, cast)
             return f", because it has to return a Python `{kind}`", advise("", untriable(fix))
+    return None
+
+
+def _by_python(line: SourceLine, value: str) -> Why | None:
+    match line.expression:
         case ast.Compare(ops=[ast.Eq() | ast.NotEq() | ast.In() | ast.NotIn()]):
             return _compared(value)
     statement = line.statement
@@ -103,6 +131,8 @@ def _by_operator(
         return _of_partner(partner, axis, dimension, export)
     if literal := _literal_size(line, dimension.size, symbol, report):
         return ", because it spells that size out", advise("", literal)
+    if symbol.replaced_at and report.stack(symbol.replaced_at)[-1] != line.at:
+        return ", inside torch", advise("", "Leave the dimension out of `dynamic_shapes`.")
     fix = (
         "Take every size there from a tensor's `shape`, or leave the dimension out of "
         "`dynamic_shapes`."

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import textwrap
 
 from jitscope.analysis import symbols
 from jitscope.analysis.edits import SourceLine
@@ -91,7 +92,7 @@ def _of_trace(export: Export, frame: Frame, at: Location | None, report: ReportD
         return text, advise("", "Remove it from that function.")
     if frame.error == "Unsupported" and export.strict and not _is_users_error(frame):
         explained = _EXPLANATION.search(frame.reason)
-        why = explained[1][:MAX_QUOTED] if explained else first_line(frame.reason)
+        why = _shortened(explained[1]) if explained else first_line(frame.reason)
         text = f"{where} does something that Dynamo cannot trace. {why.rstrip('. ')}."
         return text, advise("", "Export with `strict=False`, which runs the Python as it is.")
     words = _torchs_words(frame)
@@ -105,8 +106,8 @@ def _of_trace(export: Export, frame: Frame, at: Location | None, report: ReportD
 def _of_opaque(found: re.Match[str]) -> Told:
     kind = (found["output"] or found["traced"] or found["input"]).rpartition(".")[2]
     text = (
-        f"The model {'is given' if found['input'] else 'returns'} an object of the class {code(kind)}, and "
-        "export cannot take that apart into tensors."
+        f"The model {'is given' if found['input'] else 'returns'} an object of the class "
+        f"{code(kind)}, which export cannot take apart into tensors."
     )
     if kind.endswith("Cache") and not found["input"]:
         return text, advise("", "Set `model.config.use_cache = False`.")
@@ -151,8 +152,12 @@ def _is_users_error(frame: Frame) -> bool:
     return frame.reason.startswith("Observed exception") or bool(_EAGER_ERROR.search(frame.reason))
 
 
+def _shortened(text: str) -> str:
+    return textwrap.shorten(text, MAX_QUOTED, placeholder=" …")
+
+
 def _torchs_words(frame: Frame) -> str:
     inner = _EAGER_ERROR.search(frame.reason.partition("\n\nfrom user code")[0])
-    words = first_line(inner[1] if inner else frame.reason)[:MAX_QUOTED].strip()
-    words += "" if words.endswith((".", "!")) else "."
+    words = _shortened(first_line(inner[1] if inner else frame.reason))
+    words += "" if words.endswith((".", "!", "…")) else "."
     return f"{frame.error}: {words}" if not inner else words

@@ -61,7 +61,7 @@ def _summary(export: Export, frame: Frame, report: ReportData) -> Finding:
     lowered = {graph.id for graph in report.graphs if graph.frame == frame.id}
     if any(wrapper.graph in lowered for wrapper in report.wrappers):
         kernels = counted(sum(kernel.graph in lowered for kernel in report.kernels), "kernel")
-        text += f" AOTInductor made {kernels} and their wrapper."
+        text += f" AOTInductor made {kernels} and a wrapper."
     notes = [_dynamism(first, report)]
     written = (each.target or each.name for each in first.inputs if each.written_by)
     if names := listed(map(code, written), most=4):

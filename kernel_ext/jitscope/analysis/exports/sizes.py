@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from jitscope.analysis import symbols
-from jitscope.analysis.exports.constants import is_constant, quoted, why_constant
+from jitscope.analysis.exports.constants import by_cast, is_constant, line_at, quoted, why_constant
 from jitscope.analysis.fixes import advise
 from jitscope.analysis.links import stack_home
 from jitscope.analysis.wording import code, function_name, listed
 from jitscope.report.data import ReportData
 from jitscope.report.exports import Dimension, Export
-from jitscope.report.findings import Finding, Severity
+from jitscope.report.findings import Finding, Fix, Severity
 from jitscope.report.frames import Frame
 from jitscope.report.shapes import SizeCondition, SizeSymbol
 
@@ -106,7 +106,7 @@ class _Sizes:
                 told.update(guards)
                 yield self._violation(each, symbol, guards)
             elif self._export.signatures and each.kind != "named":
-                guards = [guard for guard in guards if self._is_users_bound(guard, symbol)]
+                guards = [guard for guard in guards if _narrows(guard, symbol)]
                 told.update(guards)
                 yield from self._accepted(each, symbol, guards) if guards else ()
 
@@ -123,6 +123,7 @@ class _Sizes:
         )
         advice = advise(
             "",
+            *self._edits(guards[0]),
             f"Declare {listed(lines)}, as torch suggests." if lines else None,
             "Use a bare `Dim.DYNAMIC` there, which takes the condition into the program's checks.",
         )
@@ -134,15 +135,13 @@ class _Sizes:
     ) -> Iterator[Finding]:
         text = f"{code(dimension.subject)} stays dynamic, but {self._needs(guards)}."
         at = symbols.users_line(guards[0].stack, self._report)
-        yield Finding("narrowed", "info", text, "The program refuses other sizes.", at, symbol.id)
+        advice = advise("The program refuses other sizes.", *self._edits(guards[0]))
+        severity: Severity = "warning" if _pins(guards[0]) else "info"
+        yield advice.finding("narrowed", severity, text, at, symbol.id)
 
-    def _is_users_bound(self, guard: SizeCondition, symbol: SizeSymbol) -> bool:
-        """Operators ask much about strides and the size 1, which narrows nothing that matters."""
-        is_plain = re.fullmatch(
-            rf"(Mod\({symbol.name}, \d+\)|{symbol.name}) [<>=!]=? \d+", guard.text
-        )
-        is_vast = re.search(r"\d{10}", guard.text)
-        return bool(guard.stack and is_plain and not is_vast and not guard.text.endswith("!= 1"))
+    def _edits(self, guard: SizeCondition) -> tuple[Fix, ...]:
+        cast = guard.stack and by_cast(line_at(stack_home(self._report, guard.stack)))
+        return cast[1].fixes if cast else ()
 
     def _needs(self, guards: list[SizeCondition]) -> str:
         names = {each.name: each.subjects[0] for each in self._symbols.values() if each.subjects}
@@ -168,6 +167,21 @@ def asked(dimension: Dimension) -> str:
     return code(f"Dim({', '.join((repr(dimension.name), *bounds))})")
 
 
+def _narrows(guard: SizeCondition, symbol: SizeSymbol) -> bool:
+    """Operators ask much about strides, overflow and the size 1, which rules out no real input."""
+    is_own = set(_SYMBOL.findall(guard.text)) == {symbol.name}
+    is_bound = re.fullmatch(r"(Mod\([\w*]+, \d+\) ==|\w+ [<>!]=?) \d{1,9}", guard.text)
+    is_real = (is_bound and not guard.text.endswith("!= 1")) or _pins(guard)
+    return bool(guard.stack and is_own and is_real)
+
+
+def _pins(guard: SizeCondition) -> bool:
+    """As `s0//2 == 3` does, which leaves next to no size but the example's."""
+    return "Mod(" not in guard.text and bool(re.search(r" == \d+$", guard.text))
+
+
 def _in_words(condition: str, names: dict[str, str]) -> str:
     condition = re.sub(r"\b(?:Python)?Mod\(([\w*]+), (\w+)\)", r"\1 % \2", condition)
+    condition = re.sub(r"\bIntTrueDiv\((\w+), (\w+)\)", r"\1 / \2", condition)
+    condition = re.sub(r"\bToFloat\b", "float", condition.replace("TruncToInt", "int"))
     return _SYMBOL.sub(lambda found: names.get(found[0], found[0]), condition)

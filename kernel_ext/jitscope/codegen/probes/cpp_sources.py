@@ -17,6 +17,10 @@ _IN_THE_WRAPPER = (
     "With `cpp_wrapper`, Inductor builds the kernels as part of their wrapper, where the C++ "
     "compiler may merge them. Compile without that option to see each kernel's assembly."
 )
+_IN_THE_LIBRARY = (
+    "AOTInductor builds all kernels into the model's library. To see each kernel's assembly, "
+    "compile the model with `torch.compile`."
+)
 
 
 class CppSourceProbe(Probe):
@@ -41,7 +45,9 @@ class CppSourceProbe(Probe):
             return
         isa = building.chosen_isa()
         if V.graph.cpp_wrapper:
-            self._builds[callee.id] = Build("", isa, error=_IN_THE_WRAPPER)
+            self._builds[callee.id] = Build(
+                "", isa, error=_IN_THE_LIBRARY if V.aot_compilation is True else _IN_THE_WRAPPER
+            )
         else:
             target = self.recorder.settings.target
             source = sources.CppSource(kernel_body, building.current_settings(), isa, target)

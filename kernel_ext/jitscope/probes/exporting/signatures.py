@@ -7,18 +7,22 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
+from torch.utils import _pytree as pytree
 
 from jitscope.probes.dynamo.symbol_trace import bound_text
 from jitscope.probes.graphs import describe
+from jitscope.probes.graphs.snapshot import subgraph_modules
 from jitscope.report.exports import Argument, Signature, SizeRange
 from jitscope.report.graphs import Graph
 from jitscope.report.record import FrameId, NodeId, SymbolId
 from jitscope.report.shapes import SizeSymbol
 
+_BLOCKS = ("higher_order.wrap_with_set_grad_enabled", "higher_order.wrap_with_autocast")
+
 
 def signature_of(program: Any, graph: Graph) -> Signature:
     ids = {node.name: node.id for node in graph.nodes}
-    writers = {written.name: ids[node.name] for node, written in _writes(program.graph)}
+    writers = {written.name: ids[node.name] for node, written in _writes(program.graph_module)}
     specs = program.graph_signature
     return Signature(
         graph.id,
@@ -39,18 +43,36 @@ def _argument(spec: Any, ids: dict[str, NodeId], writers: dict[str, NodeId]) -> 
     return Argument(kind, name, spec.target or "", ids.get(name), value, writers.get(name))
 
 
-def _writes(graph: Any) -> Iterator[tuple[Any, Any]]:
-    """Each node whose schema says that it writes to an input or a view of one, with that input."""
-    for node in graph.nodes:
-        if isinstance(node.target, torch._ops.OpOverload) and node.target._schema.is_mutable:
-            parameters = node.target._schema.arguments
-            given = dict(zip((each.name for each in parameters), node.args, strict=False))
-            for each in parameters:
-                if each.alias_info and each.alias_info.is_write:
-                    value = (given | dict(node.kwargs)).get(each.name)
-                    for part in value if isinstance(value, list | tuple) else (value,):
-                        if isinstance(part, torch.fx.Node):
-                            yield node, _base(part)
+def _writes(module: Any) -> Iterator[tuple[Any, Any]]:
+    """Each node that writes to a tensor or a view of it, with the node that made that tensor."""
+    parts = subgraph_modules(module)
+    for node in module.graph.nodes:
+        for written in _written_by(node, parts):
+            if isinstance(written, torch.fx.Node):
+                yield node, _base(written)
+
+
+def _written_by(node: Any, parts: dict[str, Any]) -> Iterator[Any]:
+    if describe.target_text(node.target) in _BLOCKS:
+        (part,) = (
+            parts[each.target]
+            for each in node.all_input_nodes
+            if each.op == "get_attr" and each.target in parts
+        )
+        inner = part.graph.find_nodes(op="placeholder")
+        operands = dict(zip(reversed(inner), reversed(node.args), strict=False))
+        yield from (operands.get(written) for _, written in _writes(part))
+    elif isinstance(node.target, torch._ops.OpOverload):
+        parameters = node.target._schema.arguments
+        given = dict(
+            zip((each.name for each in parameters), node.args, strict=False), **node.kwargs
+        )
+        for each in parameters:
+            if each.alias_info and each.alias_info.is_write:
+                yield from pytree.tree_leaves(given.get(each.name))
+        # The schemas of the normalising operators leave these out.
+        if given.get("training") or given.get("use_input_stats"):
+            yield from (given.get("running_mean"), given.get("running_var"))
 
 
 def _base(node: Any) -> Any:
@@ -89,7 +111,9 @@ def symbols_in(
         if own or each.size.startswith("u"):
             made = (n for n in graph.nodes if not own and _has_size(n.values, each.size))
             made_at = next((node.stacks[0] for node in made if node.stacks), None)
-            yield SizeSymbol(SymbolId(new_id()), each.size, frame, own, "", each.lower, each.upper, made_at)
+            yield SizeSymbol(
+                SymbolId(new_id()), each.size, frame, own, "", each.lower, each.upper, made_at
+            )
 
 
 def _has_size(values: Any, size: str) -> bool:

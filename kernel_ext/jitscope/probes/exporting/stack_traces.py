@@ -27,7 +27,7 @@ def all_nodes(module: Any) -> Iterator[Any]:
 
 def fill_origins(sources: Sources, origins: Origins, module: Any) -> None:
     """A file that disagrees with the lines that the traces quote is not shown."""
-    unseen = [n for n in all_nodes(module) if n not in origins and n.op.startswith("call_")]
+    unseen = [n for n in all_nodes(module) if n not in origins and n.op != "placeholder"]
     traces = {node: _entries(node.meta.get("stack_trace") or "") for node in unseen}
     quoted: dict[str, dict[int, str]] = defaultdict(dict)
     for entries in traces.values():

@@ -32,13 +32,15 @@ def from_written_value(origins: Origins, value: Any) -> Origin | None:
     return derive("neighbour", [origin], "the value that it writes") if origin else None
 
 
-def for_unseen_node(sources: Sources, origins: Origins, node: Any) -> Origin | None:
+def for_unseen_node(sources: Sources | None, origins: Origins, node: Any) -> Origin | None:
     """The best of the ways to guess. AOTAutograd adds such nodes around the traced operations."""
     if node.target in _WRITE_BACKS and (written := from_written_value(origins, node.args[1])):
         return written
-    if traced := from_stack_trace(sources, node):
+    if sources and (traced := from_stack_trace(sources, node)):
         return traced
-    operands = [known for operand in node.all_input_nodes if (known := origins.get(operand))]
+    # The inputs of an exported graph have names, but no source.
+    known = (origins.get(operand) for operand in node.all_input_nodes)
+    operands = [each for each in known if each and (each.stacks or not each.label)]
     return derive("neighbour", operands[-1:], "its operand") if operands else None
 
 

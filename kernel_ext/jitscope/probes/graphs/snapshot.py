@@ -117,7 +117,8 @@ class Snapshot:
         return self._taken[graph]
 
     def _settled_origins(self, ids: dict[Any, NodeId], holder: Origin | None) -> dict[Any, Origin]:
-        sources = self._lineage.recorder.sources
+        # An exported graph's stack traces have been read already, and checked against the files.
+        sources = None if self._stage == "export" else self._lineage.recorder.sources
         for node in ids:
             if node in self._origins or node.op == "output":
                 continue

@@ -202,4 +202,5 @@ def _symbol(operation: Any) -> str:
 
     if not V.graph.cpp_wrapper:
         return ""
-    return f"_{str(operation.cpp_kernel_name).replace('::call', '').rpartition(':')[2]}"
+    name = str(operation.cpp_kernel_name).replace("::call", "").rpartition(":")[2]
+    return name if name.startswith("aoti_torch_") else f"_{name}"

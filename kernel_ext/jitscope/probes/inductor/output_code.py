@@ -27,6 +27,7 @@ _QUOTED_SOURCE = re.compile(r"\s*async_compile\.\w+\(.*?(r?'''.*''')", re.DOTALL
 _AHEAD_OF_TIME_LAUNCHER = re.compile(
     r"^void \w+::run_impl\(.*?^\} // \w+::run_impl", re.DOTALL | re.MULTILINE
 )
+_BY_PROXY = "aoti_torch_proxy_executor_call_function("
 _UNTRACED = "Inductor wrote this outside the loop body of any one operation."
 
 
@@ -119,10 +120,11 @@ class OutputCode:
     def _launched_by(self, text: str, tag: Tag | None) -> Callee | None:
         """Checks and comments are written along with a call, and may name its kernel too."""
         callee = self.callees.get(tag.call) if tag else None
-        is_aside = text.lstrip().startswith(("#", "assert_"))
-        return (
-            callee if callee and (callee.symbol or callee.name) in text and not is_aside else None
-        )
+        if callee is None or text.lstrip().startswith(("#", "//", "assert_")):
+            return None
+        # AOTInductor calls an operator that has no shim by its number.
+        is_named = (callee.symbol or callee.name) in text or _BY_PROXY in text
+        return callee if is_named else None
 
     def _kernel(self, callee: Callee) -> Kernel:
         lines = tuple(
