@@ -50,3 +50,12 @@ def one_thread():
     torch.set_num_threads(1)
     yield
     torch.set_num_threads(threads)
+
+
+@pytest.fixture
+def cache(tmp_path):
+    """An empty folder for torch's caches."""
+    from support.caches import cache_folder
+
+    with cache_folder(tmp_path / "cache") as folder:
+        yield folder

@@ -22,7 +22,7 @@ import { KernelStep, LookStep } from "./Steps";
 export const cachesTab: Tab = {
   title: "Caches",
   intro:
-    "After Dynamo has traced a graph, torch looks for it in three caches on disk, each inside the one before. A hit skips the stages that made the entry.",
+    "Torch looks for each traced graph in three caches, one inside the other. A hit skips the stages that made the entry.",
   View: Caches,
   needs: ["the compile caches"],
   isEmpty: ({ index }) => !index.value.report.caches.length,

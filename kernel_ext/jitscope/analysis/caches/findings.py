@@ -14,6 +14,7 @@ from jitscope.report.data import ReportData
 from jitscope.report.findings import Finding
 
 _PLURALS = {"hit": "hits", "miss": "misses", "bypass": "bypasses"}
+_COMPARE = "To learn why a key missed, compare with an earlier run (`--vs`, or `diff`)."
 _NOT_BUILT = "With no build, nothing is stored."
 
 
@@ -32,6 +33,11 @@ def explained(report: ReportData) -> ReportData:
 def asked_for(report: ReportData) -> list[Finding]:
     """Those that `explained` added. A log has them unasked."""
     return [each for each in report.findings if each.kind.startswith("cache") and not report.logs]
+
+
+def without_call_to_compare(finding: Finding) -> Finding:
+    advice = " ".join(filter(None, map(str.strip, finding.advice.split(_COMPARE))))
+    return replace(finding, advice=advice) if finding.kind == "caches" else finding
 
 
 def seconds_saved(events: Sequence[CacheEvent]) -> float:
@@ -68,7 +74,15 @@ def _what_was_stored(event: CacheEvent, siblings: list[CacheEvent], report: Repo
         return "None was stored, because its backward was not compiled."
     if event.cache == "autograd" and any(each.outcome == "bypass" for each in siblings):
         return "None was stored, because its code bypasses the FX graph cache."
+    if event.cache == "autograd" and _has_empty_half(event, report):
+        return "None was stored, because its forward or backward has no operation."
     return "None was stored."
+
+
+def _has_empty_half(event: CacheEvent, report: ReportData) -> bool:
+    """Inductor returns such a graph as it is, and AOTAutograd then has no key for it."""
+    halves = (g for g in report.graphs if (g.frame, g.stage) == (event.frame, "aot"))
+    return any(not any(node.is_operation for node in each.nodes) for each in halves)
 
 
 def _awaits_backward(event: CacheEvent, siblings: list[CacheEvent], report: ReportData) -> bool:
@@ -78,7 +92,7 @@ def _awaits_backward(event: CacheEvent, siblings: list[CacheEvent], report: Repo
     halves = [each for each in siblings if each.cache == "fx_graph"]
     is_forward_only = halves and all(e.phase == "forward" and e.outcome != "bypass" for e in halves)
     phases = (each.phase for each in report.graphs if each.frame == event.frame)
-    return bool(is_forward_only) and "joint" in phases
+    return bool(is_forward_only) and "joint" in phases and not _has_empty_half(event, report)
 
 
 def _bypasses(events: list[CacheEvent], report: ReportData) -> Iterator[Finding]:
@@ -164,7 +178,7 @@ def _overview(report: ReportData) -> Finding:
             )
         )
     if any(each.outcome == "miss" and each.cache in GRAPH_CACHES for each in events):
-        notes.append("To learn why a key missed, compare with an earlier run (`--vs`, or `diff`).")
+        notes.append(_COMPARE)
     if not report.built:
         notes.append("With no build, entries are looked for, but neither loaded nor stored.")
     return Finding("caches", "info", " ".join(parts), " ".join(notes))

@@ -27,20 +27,24 @@ _COSTS = {
 }
 _KEYED_PASS = """\
 import inspect
-from torch._inductor import config, custom_graph_pass
+from torch._inductor import config
+from torch._inductor.custom_graph_pass import {base}
 
-class KeyedPass(custom_graph_pass.{base}):
+class Keyed({base}):
     def __init__(self, run):
         self.run = run
 
     def __call__(self, graph):
         return self.run(graph)
 
-    def uuid(self):
-        return inspect.getsource(self.run if inspect.isroutine(self.run) else self.run.__call__)
+    def uuid(self):  # Add what it calls.
+        run = self.run
+        own = hasattr(run, "__code__")
+        code = run if own else run.__call__
+        return inspect.getsource(code)
 
-if callable(config.{setting}):
-    config.{setting} = KeyedPass(config.{setting})"""
+if callable(yours := config.{setting}):
+    config.{setting} = Keyed(yours)"""
 
 AUTOGRAD_FUNCTION = advise(
     "Its forward and backward are traced into the graph, and so into the key.",
@@ -83,7 +87,7 @@ def for_operator(name: str) -> Advice:
 
 def for_pass(setting: str) -> Advice:
     base = "CustomSchedulerPass" if "fusion" in setting else "CustomGraphPass"
-    text = f"Make it a {code(base)}, whose `uuid()` changes with its source and all that it calls."
+    text = f"Make it a {code(base)}, whose `uuid()` changes whenever its code does."
     setup = _KEYED_PASS.format(base=base, setting=setting) if setting else ""
     return advise("", Fix(text, setup=setup, triable=bool(setup)))
 

@@ -47,6 +47,12 @@ class _Looks:
         return []
 
 
+def has_stored_code(before: ReportData, after: ReportData) -> bool:
+    """A hit has its graph as text and no schedule. Two logs have no more than that in any case."""
+    is_hit = any(each.skipped for each in (*before.caches, *after.caches))
+    return is_hit and not (before.logs and after.logs)
+
+
 def miss_causes(before: ReportData, after: ReportData) -> Iterator[MissCause]:
     if before is after or not before.caches:
         return

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from jitscope.analysis.caches.findings import without_call_to_compare
 from jitscope.analysis.compare import measures, text
-from jitscope.analysis.compare.caches import miss_causes, misses_gist
+from jitscope.analysis.compare.caches import has_stored_code, miss_causes, misses_gist
 from jitscope.analysis.compare.dynamo import dynamo_groups
 from jitscope.analysis.compare.kernels import kernel_changes
 from jitscope.analysis.compare.nodes import node_changes, pair_nodes
@@ -51,6 +52,8 @@ def compare(
         suffix = suffix if len(pairs) > 1 else ""
         groups += _target_groups(before, old, after, new, suffix)
         figures += measures.target_measures(before, old, after, new, suffix)
+    if has_stored_code(before, after):
+        figures = [each for each in figures if each.unit != "bytes"]
     partial = which_is_partial(before, after)
     if partial:
         groups = [observed_changes(group, before, after) for group in groups]
@@ -84,6 +87,7 @@ def with_comparison(
     """The gist leads the findings, after any error, because the user asked for it."""
     lead = lead or Finding("diff", "info", f"Compared with {comparison.before}: {comparison.gist}.")
     others = [finding for finding in report.findings if finding.kind != "diff"]
+    others = [without_call_to_compare(each) for each in others] if comparison.misses else others
     errors = sum(finding.severity == "error" for finding in others)
     others.insert(errors, lead)
     kept = replace(comparison, groups=tuple(map(_trimmed, comparison.groups)))
@@ -136,7 +140,7 @@ def _target_groups(
     lowered = any(graph.stage == "post_grad" for graph in (*before.graphs, *after.graphs))
     stage, title = ("post_grad", "Post-grad") if lowered else ("aot", "AOT")
     partners: dict[int, int] = {}
-    for phase in ("forward", "backward"):
+    for phase in () if has_stored_code(before, after) else ("forward", "backward"):
         nodes = pair_nodes(
             before, _graphs(before, stage, phase, old), after, _graphs(after, stage, phase, new)
         )
@@ -170,6 +174,8 @@ def _caveat(before: ReportData, after: ReportData) -> str:
         )
     if before.reused or after.reused:
         notes.append("Code that ran from Dynamo's cache is not compared. `--fresh` compiles it.")
+    if has_stored_code(before, after):
+        notes.append("A cache skipped stages, so after Dynamo's graph only kernels are compared.")
     if before.gaps or after.gaps:
         notes.append("A report has gaps, so an item may be missing only because it was not seen.")
     return " ".join(notes)

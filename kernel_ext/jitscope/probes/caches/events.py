@@ -18,6 +18,7 @@ from jitscope.probes.caches.looks import OWN_BYPASS, Look, Looks
 from jitscope.probes.caches.stored import add_stored_code
 from jitscope.probes.graphs.lineage import Lineage
 from jitscope.probes.probe import Probe
+from jitscope.report.builder import ReportBuilder
 from jitscope.report.caches import CacheEvent
 from jitscope.report.graphs import Graph, Phase
 from jitscope.report.kernels import Kernel
@@ -103,7 +104,7 @@ class CacheProbe(Probe):
             (_AUTOGRAD_STORED, counts["autograd_cache_saved"]),
             (_GRAPH_STORED, counts["autograd_cache_saved"] and is_cold),
         ):
-            if count and self._is_only_watcher:
+            if count and self._all_ended_well:
                 self.recorder.witness(milestone)
 
     @property
@@ -112,7 +113,7 @@ class CacheProbe(Probe):
         return any((e.event.cache, e.event.outcome) == _GRAPH_MISS for e in self._looks.all)
 
     @property
-    def _is_only_watcher(self) -> bool:
+    def _all_ended_well(self) -> bool:
         """A compile that fails or is interrupted may be counted and never told of."""
         return all(mark.succeeded for mark in self.recorder.clock.marks if mark.event == "dynamo")
 
@@ -177,7 +178,7 @@ class CacheProbe(Probe):
     def _look(self, name: str, facts: Mapping[str, Any]) -> Look:
         thread, compilation = self._thread, self._lineage.thread.compilation
         event = event_of(name, facts, compilation.frame if compilation else None, set())
-        look = Look(event, compilation)
+        look = Look(event, compilation, is_local=torch._inductor.config.fx_graph_cache)
         if event.outcome == "bypass":
             setting, at = cause_of(event.cache, event.reason, self.recorder.sources)
             event = replace(event, setting=setting, location=at)
@@ -192,6 +193,11 @@ class CacheProbe(Probe):
                 event = replace(event, graph=lowering.graph.id)
         look.event = event
         return look
+
+    def add_so_far(self, preview: ReportBuilder) -> None:
+        """Without the code, whose ids are given at the end."""
+        events = [each.event for each in self._looks.all.copy()]
+        preview.add(*(replace(each, graph=None, config=(), config_digest="") for each in events))
 
     def finish(self) -> None:
         report = self.recorder.report
@@ -216,7 +222,7 @@ class CacheProbe(Probe):
 
     def _completed(self, look: Look, graphs: tuple[Graph, ...]) -> CacheEvent:
         event = look.event
-        if event.outcome == "miss":
+        if event.outcome == "miss" and look.is_local:
             return replace(event, is_stored=event.key in self._stored)
         if look.stored:
             return replace(event, graph=add_stored_code(look, self.recorder.report))

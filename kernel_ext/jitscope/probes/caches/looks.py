@@ -20,6 +20,8 @@ class Look:
     stored: str = ""
     stored_graph: str = ""
     load: Load | None = None
+    is_local: bool = True
+    """Only what is stored on this machine can be seen to be."""
 
 
 class _Switch(threading.local):
