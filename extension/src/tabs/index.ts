@@ -9,11 +9,15 @@ import { guardsTab } from "./dynamo/Guards";
 import { inliningTab } from "./dynamo/Inlining";
 import { recompilesTab } from "./dynamo/Recompiles";
 import { shapesTab } from "./dynamo/Shapes";
+import { exportTab } from "./export/Export";
 import { fusionTab } from "./fusion/Fusion";
+import { logTab } from "./log/Log";
 import { modulesTab } from "./modules/Modules";
 import { numbersTab } from "./numbers/Numbers";
 import { passesTab } from "./passes/Passes";
 import { provenanceTab } from "./provenance/Provenance";
+import { collectivesTab } from "./ranks/Collectives";
+import { ranksTab } from "./ranks/Ranks";
 import type { Question, Tab } from "./tab";
 import { timeTab } from "./time/Time";
 
@@ -23,7 +27,7 @@ export const MODEL: readonly Tab[] = [modulesTab];
 export const TRACED: Question = {
   title: "What was traced?",
   panes: ["Graph", "Kernels"],
-  tabs: [provenanceTab, inliningTab, guardsTab, shapesTab, bytecodeTab],
+  tabs: [provenanceTab, exportTab, inliningTab, guardsTab, shapesTab, bytecodeTab],
 };
 
 export const GENERATED: Question = {
@@ -41,6 +45,8 @@ export const QUESTIONS: readonly Question[] = [
   { title: "Where did the time go?", tabs: [timeTab, fusionTab] },
   { title: "Was it cached?", tabs: [cachesTab, timeTab] },
   { title: "Are the numbers right?", tabs: [numbersTab, provenanceTab, passesTab] },
+  { title: "Do the ranks agree?", tabs: [ranksTab, collectivesTab] },
+  { title: "What is in the log?", tabs: [logTab] },
   { title: "What changed?", tabs: [diffTab, provenanceTab] },
 ];
 

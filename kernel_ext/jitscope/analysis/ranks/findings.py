@@ -23,8 +23,8 @@ _CAUSES: dict[Aspect, str] = {
     "frame": "A rank that compiles alone keeps the others waiting at their next collective.",
     "break": "Look for a branch on the rank, such as logging, in the compiled code.",
     "graph": "Look for a branch on the rank, or for inputs whose shapes differ between ranks.",
-    "code": "Dynamo's graphs are the same, so compare the ranks' settings and hardware, and whether "
-    "each ran its backward.",
+    "code": "Dynamo's graphs are the same, so compare the ranks' settings and hardware, and "
+    "whether each ran its backward.",
     "collectives": "Dynamo's graphs are the same, so compare the ranks' Inductor settings.",
 }
 _HANG = (
@@ -47,7 +47,8 @@ def findings(ranks: Ranks, *, are_logs: bool) -> Iterator[Finding]:
         text = f"The {total} ranks behave in {len(ranks.groups)} ways."
         advice = f"This report is that of rank {most.shown}. `report.rank(n)` gives another's."
     else:
-        as_far = ", as far as each got" if any(rank.partial for rank in ranks.members) else ""
+        is_cut = any(rank.partial or rank.lost for rank in ranks.members)
+        as_far = ", as far as each can be read" if is_cut else ""
         text = f"{'Both' if total == 2 else f'All {total}'} ranks behave alike{as_far}."
         advice = f"This report is that of rank {most.shown}."
     yield Finding("ranks", "info", text, advice)
@@ -97,9 +98,18 @@ def _absences(ranks: Ranks) -> Iterator[Finding]:
         yield Finding("rank_missing", "warning", text, advice)
     if partial := [rank for rank in ranks.members if rank.partial]:
         text = f"{sentence(verb((rank.number for rank in partial), 'stops', 'stop'))} early."
-        why = f"Rank {partial[0].number}: {partial[0].partial}"
+        first = min(partial, key=lambda rank: rank.issued)
+        why = f"Rank {first.number}: {first.partial}"
+        if 0 < first.issued < (most := max(rank.issued for rank in ranks.members)):
+            why += f" It had started {counted(first.issued, 'collective')}, and another rank {most}."
         advice = "Such a rank is put with the largest group that it does not contradict."
         yield Finding("rank_missing", "warning", f"{text} {why}", advice)
+    if damaged := [rank for rank in ranks.members if rank.lost and not rank.partial]:
+        logs = f"log{'s' * (len(damaged) > 1)} of {ranks_text(rank.number for rank in damaged)}"
+        records = counted(sum(rank.lost for rank in damaged), "record")
+        text = f"The {logs} lost {records} to damage, which could hide a difference."
+        advice = "Open that log by itself to see where. What the rest of it holds is compared."
+        yield Finding("rank_missing", "warning", text, advice)
 
 
 def _caches(ranks: Ranks) -> Iterator[Finding]:
@@ -117,7 +127,8 @@ def _caches(ranks: Ranks) -> Iterator[Finding]:
         )
         advice = (
             "Ranks that share a cache can hit what another has just stored. Otherwise their keys "
-            "or their caches differ: `jitscope diff` of one that hit and one that missed tells."
+            "or their caches differ. To see which, give `jitscope diff` the files of one that hit "
+            "and one that missed."
         )
         yield Finding("rank_cache", "warning", text, advice, first.location)
 
