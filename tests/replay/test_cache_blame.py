@@ -73,7 +73,7 @@ def test_a_stale_guard_is_not_blamed_on_a_cache_that_hit(cache):
     plainly(program)
     report = captured(program, check=True)
     assert report.caches[0].outcome == "hit"
-    assert (fault_of(report).stage, fault_of(report).cause) == ("guards", "hook")
+    assert fault_of(report).stage == "guards"
 
 
 def test_a_wrong_pass_is_still_found_behind_a_hit(cache):

@@ -2,11 +2,16 @@
 
 import contextlib
 import os
+import re
+import sys
 import tempfile
 from collections.abc import Iterator
 from unittest import mock
 
 from jitscope.sequences import reach
+
+_BINARY = re.compile(r"c[a-z0-9]{51}\.\w+")
+"""The module of a loaded kernel, which torch names after its key."""
 
 
 @contextlib.contextmanager
@@ -22,4 +27,10 @@ def own_kernel_cache() -> Iterator[None]:
         stack.enter_context(mock.patch.dict(os.environ, places))
         for kind in reach([CppCodeCache], lambda each: each.__subclasses__()):
             stack.enter_context(mock.patch.object(kind, "cache", {}))
-        yield
+        loaded = {n: sys.modules.pop(n) for n in list(sys.modules) if _BINARY.fullmatch(n)}
+        try:
+            yield
+        finally:
+            for name in list(filter(_BINARY.fullmatch, sys.modules)):
+                del sys.modules[name]
+            sys.modules.update(loaded)

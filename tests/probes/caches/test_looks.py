@@ -20,6 +20,8 @@ WARM = {("autograd", "hit"): 1, ("fx_graph", "hit"): 2}
 SCRIPT = """
 import json, sys, torch
 
+torch._inductor.config.cpp.vec_isa_ok = True
+
 @torch.compile
 def multiply(x, weight):
     return x @ weight
@@ -160,8 +162,8 @@ def test_a_triton_kernel_counts_as_built_only_if_triton_built_it(tmp_path, monke
     monkeypatch.setenv("TRITON_CACHE_DIR", os.fspath(tmp_path))
     told = []
     monkeypatch.setattr(triton.knobs.compilation, "listener", lambda **k: told.append(k["cache_hit"]))
-    pointer, size = softmax_kernel.arg_names
-    source = triton.compiler.ASTSource(softmax_kernel, {pointer: "*fp32", size: "constexpr"}, {size: 4})
+    signature = {"rows": "*fp32", "width": "i32", "WIDTH": "constexpr"}
+    source = triton.compiler.ASTSource(softmax_kernel, signature, {"WIDTH": 4})
     for _ in range(2):
         began = time.time()
         binary = triton.compile(source, target=GPUTarget("cuda", 90, 32))

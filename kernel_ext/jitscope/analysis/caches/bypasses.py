@@ -11,6 +11,7 @@ from jitscope.analysis.wording import code, first_line
 from jitscope.report.caches import TURNED_OFF, CacheEvent
 from jitscope.report.data import ReportData
 from jitscope.report.graphs import Node
+from jitscope.report.record import FrameId
 from jitscope.report.source import Location
 
 
@@ -80,7 +81,7 @@ def cause_of(event: CacheEvent, report: ReportData) -> Cause:
         return Cause(text, advise("", _MOVE_OUT), called)
     if "context_fn" in reason:
         called = node(lambda each: each.target.endswith("tag_activation_checkpoint"))
-        at = location_of(Cause("", node=called), report)
+        at = location_of(Cause("", node=called), event.frame, report)
         text = "the `context_fn` of its checkpoint has no `cache_hash`"
         return Cause(text, remedies.for_context_function(at, report), called)
     if found := _PASS.search(reason):
@@ -111,11 +112,13 @@ def _of_call(module: str, name: str, node: Node | None) -> Cause:
     return Cause(text, remedies.for_function(module, name), node)
 
 
-def location_of(cause: Cause, report: ReportData) -> Location | None:
+def location_of(cause: Cause, frame: FrameId | None, report: ReportData) -> Location | None:
     """That of the node, or else the one line of the user's that names the setting."""
     if cause.node and cause.node.stacks:
         stack = report.stack(cause.node.stacks[0])
-        return users_innermost(stack, report) or home(report, cause.node)
+        # A log has only the innermost line, which may be torch's.
+        defined = (each.location for each in report.frames if each.id == frame and each.location)
+        return users_innermost((*defined, *stack), report) or home(report, cause.node)
     if not cause.setting:
         return None
     assignment = re.compile(rf"[^#]*\b{re.escape(cause.setting)}\b")

@@ -99,9 +99,11 @@ def _bypasses(events: list[CacheEvent], report: ReportData) -> Iterator[Finding]
     """One finding for each cause. It also fills in the `events`."""
     groups: dict[object, tuple[bypasses.Cause, list[int]]] = {}
     for place, event in enumerate(events):
-        if event.outcome == "bypass":
+        if event.setting == "bundled_autograd_cache":
+            events[place] = replace(event, why="Its code is bundled into AOTAutograd's entry.")
+        elif event.outcome == "bypass":
             cause = bypasses.cause_of(event, report)
-            at = event.location or bypasses.location_of(cause, report)
+            at = event.location or bypasses.location_of(cause, event.frame, report)
             events[place] = replace(event, why=f"{sentence(cause.text)}.", location=at)
             key = cause.setting or (cause.text, at and (at.file, at.line))
             groups.setdefault(key, (cause, []))[1].append(place)

@@ -47,6 +47,10 @@ _FIELDS = {
     "is_inference": "inference mode",
 }
 _FOLLOW_THE_SHAPE = ("stride", "memory_format", "storage_bytes")
+_LOOKS_THE_SAME = (
+    "the hash of inputs that look the same (on Python 3.11, it depends on whether `multiprocessing` "
+    "was imported before torch)"
+)
 _ABSENT = "absent"
 
 
@@ -128,4 +132,4 @@ def _input_changes(subject: str, before: str, after: str) -> Iterator[KeyChange]
         what = f"the {_FIELDS.get(field, field.replace('_', ' '))} of {subject}"
         yield KeyChange(what, old.get(field, usual), new.get(field, usual))
     if not fields:
-        yield KeyChange(subject)
+        yield KeyChange(_LOOKS_THE_SAME if "memory_format" in new else subject)
