@@ -28,7 +28,7 @@ COMMAND_FLAGS = {
 KEYWORD_DEFAULTS = {
     **dict.fromkeys(("backend", "mode", "dynamic", "target", "vs", "save")),
     **dict.fromkeys(("fullgraph", "backward", "watch", "fresh", "asm"), False),
-    **dict.fromkeys(("time", "check", "profile", "redact"), False),
+    **dict.fromkeys(("time", "check", "profile", "redact", "caches"), False),
     "options": {},
     "build": True,
 }

@@ -8,6 +8,7 @@ from unittest import mock
 import torch
 
 import jitscope
+from support import caches
 
 SCALE = 3
 CALLS = []
@@ -126,12 +127,23 @@ def cpp_build():
     with (
         tempfile.TemporaryDirectory() as folder,
         torch._inductor.config.patch(compile_threads=2),
-        jitscope.capture(),
+        jitscope.capture(caches=True),
     ):
         source = Path(folder, "empty.cpp")
         source.touch()
         options = BuildOptionsBase(compiler="c++", compile_only=True)
         AsyncCompile.submit(CppBuilder("empty", str(source), options, folder).build).result()
+
+
+def cached():
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        caches.cache_folder(folder),
+        jitscope.capture(caches=True),
+    ):
+        for _ in range(2):
+            torch.compiler.reset()
+            caches.product()()
 
 
 def triton_code():
@@ -166,6 +178,7 @@ TRIALS = (
     patterns,
     fallbacks,
     cpp_build,
+    cached,
     triton_code,
     hand_written,
 )

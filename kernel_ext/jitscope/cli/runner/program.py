@@ -14,6 +14,7 @@ from pathlib import Path
 from types import ModuleType, TracebackType
 
 from jitscope.api.options import OptionError
+from jitscope.cli.runner.module_order import order_as_in
 from jitscope.hooks.paths import is_ours
 from jitscope.hooks.tracebacks import entries_of, joined
 
@@ -79,6 +80,7 @@ class Program:
             if self._is_module or self._is_archive:
                 # Python's own entry point, and runpy's only one that leaves `__main__` in place.
                 name = self._name if self._is_module else "__main__"
+                order_as_in(None)
                 runpy._run_module_as_main(name, self._is_module)  # type: ignore[attr-defined]
             else:
                 self._run_script()
@@ -97,6 +99,7 @@ class Program:
         assert code is not None
         scope = vars(sys.modules["__main__"])
         scope.update(__loader__=loader, __file__=self._file, __cached__=None)
+        order_as_in(code)
         exec(code, scope)
 
 

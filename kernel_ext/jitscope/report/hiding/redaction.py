@@ -64,7 +64,8 @@ def _without_whole_texts(report: ReportData) -> ReportData:
 
 def _without_written_strings(kernel: Kernel) -> Kernel:
     """A hand-written Triton kernel is source, and its file may be in the report only in part."""
-    if all(line.stack is None for line in kernel.lines):
+    is_stored_copy = kernel.kind == "triton" and not kernel.name.startswith("triton_")
+    if not is_stored_copy and all(line.stack is None for line in kernel.lines):
         return kernel
     texts = MaskedSource(()).mask([line.text for line in kernel.lines])
     lines = (replace(line, text=text) for line, text in zip(kernel.lines, texts, strict=True))
