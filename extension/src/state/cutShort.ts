@@ -1,4 +1,5 @@
 /** Whether a view may conclude anything from what the report on show lacks. */
+import type { CacheEvent } from "../report/generated";
 import { isUnfinished } from "../report/partial";
 import type { Store } from "./store";
 
@@ -9,6 +10,10 @@ export type Scope = "run" | "frame" | "code";
 export function whyCutShort(store: Store, scope: Scope): string {
   const { report } = store.index.value;
   const isRunning = !!store.status.value;
+  const isHit = ({ frame, skipped }: CacheEvent) => frame === store.frameId.value && skipped.length;
+  if (scope === "code" && report.caches.some(isHit)) {
+    return "A cache had this code, so the stages that made it did not run. The Caches view lists them.";
+  }
   if (!(report.partial || isRunning) || isSettled(store, scope)) return "";
   return isRunning
     ? "Work is still running. This fills in as it gets there."

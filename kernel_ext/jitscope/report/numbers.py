@@ -54,8 +54,8 @@ class Fault(Record):
     """The first stage that differs, and how far the search got within it.
 
     `name` is that of the pass, operator, hook or cache, and `detail` that of the user's function or
-    the pattern behind a pass. With `is_exact`, the first of the `places` gives the first wrong value,
-    and the others are needed for it to go wrong. Without it, the fault is at one of them.
+    the pattern behind a pass. With `is_exact`, the first of the `places` gives the first wrong
+    value, and the others are needed for it to go wrong. Without it, the fault is at one of them.
     """
 
     stage: FaultStage

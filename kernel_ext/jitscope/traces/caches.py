@@ -1,8 +1,8 @@
 """Turns what torch tells of a look into a cache into an event, from a log or a live compile."""
 
 import json
-import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, takewhile
 from typing import Any, cast
 
 from msgspec.structs import replace
@@ -34,14 +34,22 @@ def add_cache_events(
     """`records` are one compile's. The sound ones are added even if another one raises."""
     looks, fault = _looks(records)
     events: list[CacheEvent] = []
-    known = {each.config_digest for each in report.items(CacheEvent)} if looks else set()
+    earlier = report.items(CacheEvent) if looks else ()
+
+    def is_held(digest: str) -> bool:
+        return any(each.config_digest == digest for each in chain(events, reversed(earlier)))
+
     for name, facts in looks:
         try:
-            events.append(event_of(name, facts, frame, known))
+            events.append(event_of(name, facts, frame, is_held))
         except (ValueError, TypeError) as error:
             fault = error
     if events:
-        report.add(*_with_graphs(events, [g for g in report.items(Graph) if g.frame == frame]))
+        # A late backward comes in a call of its own. Only the ends of the lists are of this frame.
+        taken = {each.graph for each in takewhile(lambda e: e.frame == frame, reversed(earlier))}
+        graphs = [*takewhile(lambda each: each.frame == frame, reversed(report.items(Graph)))]
+        lowered = [g for g in reversed(graphs) if g.stage == "post_grad" and g.id not in taken]
+        report.add(*_with_graphs(events, lowered))
     if fault:
         raise fault
 
@@ -53,9 +61,9 @@ def cache_named(name: str) -> CacheName | None:
 
 
 def event_of(
-    name: str, facts: Mapping[str, Any], frame: FrameId | None, known_configs: set[str]
+    name: str, facts: Mapping[str, Any], frame: FrameId | None, is_held: Callable[[str], bool]
 ) -> CacheEvent:
-    """`known_configs` has the digests of those that earlier events hold, and gains this one's."""
+    """`is_held` says whether an earlier event holds the config with some digest."""
     cache, state = cache_named(name), facts.get("cache_state") or name.rpartition("_")[2]
     if cache is None or state not in _STATES[:-1]:
         raise ValueError(f"{name} tells of no hit, miss or bypass")
@@ -65,7 +73,7 @@ def event_of(
     is_backward = any(p.name == "fx_kwargs[is_backward]" and p.text == "True" for p in parts)
     reason = TURNED_OFF if state == "disabled" else str(facts.get("cache_bypass_reason") or "")
     found = facts.get("cache_status_detailed") if state == "miss" else None
-    event = CacheEvent(
+    return CacheEvent(
         cache,
         cast(CacheOutcome, "bypass" if state == "disabled" else state),
         frame,
@@ -78,15 +86,13 @@ def event_of(
         skipped=_SKIPPED[cache] if state == "hit" else (),
         parts=parts,
         config_digest=digest,
-        config=() if digest in known_configs else cache_keys.parts_of(config),
+        config=cache_keys.parts_of(config) if config and not is_held(digest) else (),
     )
-    known_configs.add(digest)
-    return event
 
 
 def _seconds(facts: Mapping[str, Any]) -> float | None:
     for field, per_second in _SECONDS:
-        if type(value := facts.get(field)) in (int, float) and 0 <= value < math.exp(50):
+        if isinstance(value := facts.get(field), int | float) and 0 <= value < 1e20:
             return round(float(value) / per_second, 4)
     return None
 
@@ -125,18 +131,11 @@ def _told_by(record: LogRecord) -> Iterator[tuple[str, Any]]:
         yield name, facts
 
 
-def _with_graphs(events: list[CacheEvent], graphs: list[Graph]) -> Iterator[CacheEvent]:
-    """A bypass has no key to tell its phase by, but a backward comes after its forward."""
-    lowered = {
-        phase: [each.id for each in graphs if (each.stage, each.phase) == ("post_grad", phase)]
-        for phase in ("forward", "backward")
-    }
-    has_forward = False
+def _with_graphs(events: list[CacheEvent], lowered: list[Graph]) -> Iterator[CacheEvent]:
+    """Each look is for the next graph of its phase. A bypass has no key to tell a phase by."""
     for event in events:
-        if event.cache == "fx_graph":
-            is_late = has_forward and not event.parts and not lowered["forward"]
-            phase = "backward" if is_late and lowered["backward"] else event.phase
-            has_forward = True
-            waiting = lowered[phase]
-            event = replace(event, phase=phase, graph=waiting.pop(0) if waiting else None)
+        fitting = (each for each in lowered if each.phase == event.phase or not event.parts)
+        if event.cache == "fx_graph" and (graph := next(fitting, None)):
+            lowered = [each for each in lowered if each is not graph]
+            event = replace(event, phase=graph.phase, graph=graph.id)
         yield event

@@ -128,8 +128,11 @@ def test_a_forward_whose_backward_never_runs_is_never_stored(notebook, cache):
 
 
 def test_an_empty_backward_is_not_taken_for_one_that_never_ran(notebook, cache):
-    cell = f"{X}x.requires_grad_()\ntorch.compile(lambda x: x + x.detach() @ x.detach())(x).backward(x)"
+    call = "torch.compile(lambda x: x + x.detach() @ x.detach())(x).backward(x)"
+    cell = f"{X}x.requires_grad_()\n{call}"
     restart()
     report = notebook.jit(cell, "--caches --watch").report
     assert "cache_unstored" not in {each.kind for each in report.findings}
-    assert report.caches[0].is_stored == bool(plainly(lambda: notebook.run(cell))["autograd", "hit"])
+    assert report.caches[0].is_stored == bool(
+        plainly(lambda: notebook.run(cell))["autograd", "hit"]
+    )

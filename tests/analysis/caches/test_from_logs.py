@@ -60,7 +60,10 @@ def test_a_bypass_in_a_log_is_explained_for_both_phases(cache, tmp_path):
             product(trains=True)()
 
     report = logged(program, tmp_path / "log")
-    assert sorted(e.phase for e in report.caches if e.cache == "fx_graph") == ["backward", "forward"]
+    assert sorted(e.phase for e in report.caches if e.cache == "fx_graph") == [
+        "backward",
+        "forward",
+    ]
     (finding,) = [each for each in report.findings if each.kind == "cache_bypass"]
     assert "`uuid()`" in finding.text
 

@@ -82,10 +82,15 @@ def test_with_the_same_key_the_folder_is_named(earlier, cache):
 
 
 def test_an_entry_for_other_sizes_gives_its_guard(cache):
+    def branching(x):
+        if x.shape[0] > 5:  # A guard, with the same graph on both sides.
+            pass
+        return x @ x.T
+
     def program(rows):
         x = torch.ones(rows, 8)
         torch._dynamo.mark_dynamic(x, 0)
-        return lambda: torch.compile(lambda x: x @ x.T if len(x[0]) * x.shape[0] > 40 else x @ x.T)(x)
+        return lambda: torch.compile(branching)(x)
 
     first, later = captured(program(3)), captured(program(9))
     assert torch._dynamo.utils.counters["aot_autograd"]["autograd_cache_guard_miss"] == 1

@@ -28,7 +28,8 @@ def multiply(x, weight):
 
 for rows in map(int, sys.argv[1:]):
     torch.compiler.reset()
-    multiply(torch.ones(rows, 8), torch.ones(8, 8, requires_grad=True)).backward(torch.ones(rows, 8))
+    x = torch.ones(rows, 8)
+    multiply(x, torch.ones(8, 8, requires_grad=True)).backward(x)
 counters = torch._dynamo.utils.counters
 print(json.dumps(counters["inductor"] + counters["aot_autograd"]), file=open("counts.json", "w"))
 """
@@ -87,7 +88,10 @@ def test_a_backward_of_our_own_is_not_stored(cache, options):
     def forward():
         torch.compile(lambda x: x @ x)(torch.ones(3, 3, requires_grad=True))
 
-    assert counts(captured(forward, **options)) == {("autograd", "miss"): 1, ("fx_graph", "miss"): 1}
+    assert counts(captured(forward, **options)) == {
+        ("autograd", "miss"): 1,
+        ("fx_graph", "miss"): 1,
+    }
     assert len(entries(cache)) == 1
     assert plainly(forward) == {("autograd", "miss"): 1, ("fx_graph", "hit"): 1}
 
@@ -161,9 +165,11 @@ def test_a_triton_kernel_counts_as_built_only_if_triton_built_it(tmp_path, monke
 
     monkeypatch.setenv("TRITON_CACHE_DIR", os.fspath(tmp_path))
     told = []
-    monkeypatch.setattr(triton.knobs.compilation, "listener", lambda **k: told.append(k["cache_hit"]))
+    monkeypatch.setattr(
+        triton.knobs.compilation, "listener", lambda **k: told.append(k["cache_hit"])
+    )
     signature = {"rows": "*fp32", "width": "i32", "WIDTH": "constexpr"}
-    source = triton.compiler.ASTSource(softmax_kernel, signature, {"WIDTH": 4})
+    source = triton.compiler.ASTSource(softmax_kernel.fn, signature, {"WIDTH": 4})
     for _ in range(2):
         began = time.time()
         binary = triton.compile(source, target=GPUTarget("cuda", 90, 32))

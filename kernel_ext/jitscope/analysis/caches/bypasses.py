@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from jitscope.analysis.caches import remedies
+from jitscope.analysis.caches.words import FrameFacts
 from jitscope.analysis.fixes import Advice, advise
 from jitscope.analysis.links import files_of_kind, home, users_innermost
 from jitscope.analysis.wording import code, first_line
 from jitscope.report.caches import TURNED_OFF, CacheEvent
 from jitscope.report.data import ReportData
 from jitscope.report.graphs import Node
-from jitscope.report.record import FrameId
 from jitscope.report.source import Location
 
 
@@ -39,7 +39,10 @@ _SETTINGS = {
         "use_runtime_constant_folding",
         "constants are folded at run time",
     ),
-    "FX graph cache is not enabled": ("fx_graph_cache", "caching is turned off by `fx_graph_cache`"),
+    "FX graph cache is not enabled": (
+        "fx_graph_cache",
+        "caching is turned off by `fx_graph_cache`",
+    ),
     "fakify_first_call": ("optimize_ddp", "Dynamo has split it into pieces for DDP"),
 }
 _WITHOUT_FIX = {
@@ -56,14 +59,14 @@ _WITHOUT_FIX = {
 }
 
 
-def cause_of(event: CacheEvent, report: ReportData) -> Cause:
+def cause_of(event: CacheEvent, frame: FrameFacts, report: ReportData) -> Cause:
     reason = event.reason
     if "mkldnn" in reason:  # Freezing makes such tensors of the weights.
-        reasons = (each.reason for each in report.caches if each.frame == event.frame)
+        reasons = (each.reason for each in frame.looks)
         reason = next((each for each in reasons if "freezing" in each), reason)
 
     def node(is_it: Callable[[Node], bool]) -> Node | None:
-        return next(filter(is_it, _nodes(event, report)), None)
+        return next(filter(is_it, _nodes(frame)), None)
 
     if reason == TURNED_OFF:
         text = f"caching is turned off{f' by {code(event.setting)}' * bool(event.setting)}"
@@ -81,7 +84,7 @@ def cause_of(event: CacheEvent, report: ReportData) -> Cause:
         return Cause(text, advise("", _MOVE_OUT), called)
     if "context_fn" in reason:
         called = node(lambda each: each.target.endswith("tag_activation_checkpoint"))
-        at = location_of(Cause("", node=called), event.frame, report)
+        at = location_of(Cause("", node=called), frame, report)
         text = "the `context_fn` of its checkpoint has no `cache_hash`"
         return Cause(text, remedies.for_context_function(at, report), called)
     if found := _PASS.search(reason):
@@ -112,12 +115,12 @@ def _of_call(module: str, name: str, node: Node | None) -> Cause:
     return Cause(text, remedies.for_function(module, name), node)
 
 
-def location_of(cause: Cause, frame: FrameId | None, report: ReportData) -> Location | None:
+def location_of(cause: Cause, frame: FrameFacts, report: ReportData) -> Location | None:
     """That of the node, or else the one line of the user's that names the setting."""
     if cause.node and cause.node.stacks:
         stack = report.stack(cause.node.stacks[0])
         # A log has only the innermost line, which may be torch's.
-        defined = (each.location for each in report.frames if each.id == frame and each.location)
+        defined = filter(None, [frame.definition])
         return users_innermost((*defined, *stack), report) or home(report, cause.node)
     if not cause.setting:
         return None
@@ -133,9 +136,9 @@ def location_of(cause: Cause, frame: FrameId | None, report: ReportData) -> Loca
     return lines[0] if len(lines) == 1 else None
 
 
-def _nodes(event: CacheEvent, report: ReportData) -> Iterator[Node]:
+def _nodes(frame: FrameFacts) -> Iterator[Node]:
     """In the order in which torch checks them."""
-    pending = [each for each in report.graphs if each.frame == event.frame]
+    pending = frame.graphs.copy()
     for graph in pending:
         pending += graph.subgraphs
         yield from graph.nodes

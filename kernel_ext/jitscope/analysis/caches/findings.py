@@ -1,17 +1,20 @@
 """Words for each look into a cache, and the findings that follow from them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import get_args
 
 from msgspec.structs import replace
 
 from jitscope.analysis.activities import seconds_by_activity
 from jitscope.analysis.caches import bypasses, remedies
-from jitscope.analysis.caches.words import NAMES, subject_of
+from jitscope.analysis.caches.words import NAMES, FrameFacts, facts_by_frame, subject_of
 from jitscope.analysis.wording import code, counted, listed, sentence, short_time
 from jitscope.report.caches import GRAPH_CACHES, CacheEvent, CacheOutcome
 from jitscope.report.data import ReportData
 from jitscope.report.findings import Finding
+from jitscope.report.record import FrameId
+
+Frames = Mapping[FrameId | None, FrameFacts]
 
 _PLURALS = {"hit": "hits", "miss": "misses", "bypass": "bypasses"}
 _COMPARE = "To learn why a key missed, compare with an earlier run (`--vs`, or `diff`)."
@@ -21,11 +24,9 @@ _NOT_BUILT = "With no build, nothing is stored."
 def explained(report: ReportData) -> ReportData:
     if not report.caches:
         return report
-    by_frame: dict[object, list[CacheEvent]] = {}
-    for event in report.caches:
-        by_frame.setdefault(event.frame, []).append(event)
-    events = [replace(each, why=_why(each, by_frame[each.frame], report)) for each in report.caches]
-    found = [*_bypasses(events, report), *_without_backward(events, report)]
+    frames = facts_by_frame(report)
+    events = [replace(each, why=_why(each, frames[each.frame], report)) for each in report.caches]
+    found = [*_bypasses(events, frames, report), *_without_backward(events, frames, report)]
     findings = (*found, _overview(report), *report.findings)
     return replace(report, caches=tuple(events), findings=findings)
 
@@ -47,7 +48,7 @@ def seconds_saved(events: Sequence[CacheEvent]) -> float:
     return sum(e.seconds or 0 for e in hits if e.cache == "autograd" or e.frame not in whole)
 
 
-def _why(event: CacheEvent, siblings: list[CacheEvent], report: ReportData) -> str:
+def _why(event: CacheEvent, frame: FrameFacts, report: ReportData) -> str:
     if event.cache == "kernel":
         return "It was built already." if event.outcome == "hit" else "It was built in this run."
     if event.outcome == "hit" and event.skipped:
@@ -62,77 +63,79 @@ def _why(event: CacheEvent, siblings: list[CacheEvent], report: ReportData) -> s
         found = "An entry has this key, but the code that it names is gone."
     else:
         found = "No entry has this key."
-    return f"{found} {_what_was_stored(event, siblings, report)}".strip()
+    return f"{found} {_what_was_stored(event, frame, report)}".strip()
 
 
-def _what_was_stored(event: CacheEvent, siblings: list[CacheEvent], report: ReportData) -> str:
+def _what_was_stored(event: CacheEvent, frame: FrameFacts, report: ReportData) -> str:
     if event.is_stored is not False:
         return "This run stored one." if event.is_stored else ""
     if not report.built:
         return _NOT_BUILT
-    if _awaits_backward(event, siblings, report):
+    if _awaits_backward(event, frame):
         return "None was stored, because its backward was not compiled."
-    if event.cache == "autograd" and any(each.outcome == "bypass" for each in siblings):
+    if event.cache == "autograd" and any(each.outcome == "bypass" for each in frame.looks):
         return "None was stored, because its code bypasses the FX graph cache."
-    if event.cache == "autograd" and _has_empty_half(event, report):
+    if event.cache == "autograd" and _has_empty_half(frame):
         return "None was stored, because its forward or backward has no operation."
     return "None was stored."
 
 
-def _has_empty_half(event: CacheEvent, report: ReportData) -> bool:
+def _has_empty_half(frame: FrameFacts) -> bool:
     """Inductor returns such a graph as it is, and AOTAutograd then has no key for it."""
-    halves = (g for g in report.graphs if (g.frame, g.stage) == (event.frame, "aot"))
+    halves = (each for each in frame.graphs if each.stage == "aot")
     return any(not any(node.is_operation for node in each.nodes) for each in halves)
 
 
-def _awaits_backward(event: CacheEvent, siblings: list[CacheEvent], report: ReportData) -> bool:
+def _awaits_backward(event: CacheEvent, frame: FrameFacts) -> bool:
     """AOTAutograd stores an entry only once it has both halves, each from the FX graph cache."""
     if event.cache != "autograd" or event.is_stored is not False:
         return False
-    halves = [each for each in siblings if each.cache == "fx_graph"]
+    halves = [each for each in frame.looks if each.cache == "fx_graph"]
     is_forward_only = halves and all(e.phase == "forward" and e.outcome != "bypass" for e in halves)
-    phases = (each.phase for each in report.graphs if each.frame == event.frame)
-    return bool(is_forward_only) and "joint" in phases and not _has_empty_half(event, report)
+    phases = (each.phase for each in frame.graphs)
+    return bool(is_forward_only) and "joint" in phases and not _has_empty_half(frame)
 
 
-def _bypasses(events: list[CacheEvent], report: ReportData) -> Iterator[Finding]:
+def _bypasses(events: list[CacheEvent], frames: Frames, report: ReportData) -> Iterator[Finding]:
     """One finding for each cause. It also fills in the `events`."""
     groups: dict[object, tuple[bypasses.Cause, list[int]]] = {}
     for place, event in enumerate(events):
         if event.setting == "bundled_autograd_cache":
             events[place] = replace(event, why="Its code is bundled into AOTAutograd's entry.")
         elif event.outcome == "bypass":
-            cause = bypasses.cause_of(event, report)
-            at = event.location or bypasses.location_of(cause, event.frame, report)
+            cause = bypasses.cause_of(event, frames[event.frame], report)
+            at = event.location or bypasses.location_of(cause, frames[event.frame], report)
             events[place] = replace(event, why=f"{sentence(cause.text)}.", location=at)
             key = cause.setting or (cause.text, at and (at.file, at.line))
             groups.setdefault(key, (cause, []))[1].append(place)
     taken: set[int | None] = set()
     for cause, places in groups.values():
-        first, frames = events[places[0]], {events[each].frame for each in places}
+        first, count = events[places[0]], len({events[each].frame for each in places})
         # A trial knows a finding by its item.
-        graphs = (each.id for each in report.graphs if each.frame == first.frame)
+        graphs = (each.id for each in frames[first.frame].graphs)
         items = (cause.node and cause.node.id, first.frame, *graphs)
         item = next((each for each in items if each and each not in taken), None)
         taken.add(item)
         for place in places:
             events[place] = replace(events[place], item=item)
         caches = listed(f"the {NAMES[events[each].cache]}" for each in places)
-        subject = _subjects(first, len(frames), report)
-        verb = "bypass" if len(frames) > 1 else "bypasses"
+        subject = _subjects(first, count, report)
+        verb = "bypass" if count > 1 else "bypasses"
         is_whole = any(events[each].cache == "fx_graph" for each in places)
         cost = "Each start compiles it anew" if is_whole else "Each start traces it again"
         text = sentence(f"{subject} {verb} {caches}, because {cause.text}. {cost}.")
         yield cause.advice.finding("cache_bypass", "warning", text, first.location, item)
 
 
-def _without_backward(events: list[CacheEvent], report: ReportData) -> Iterator[Finding]:
+def _without_backward(
+    events: list[CacheEvent], frames: Frames, report: ReportData
+) -> Iterator[Finding]:
     """Not after a run that was cut short, whose backward may have been still to come."""
     places = [
         place
         for place, each in enumerate(events)
         if report.built and not report.partial and each.is_stored is False
-        if _awaits_backward(each, [e for e in events if e.frame == each.frame], report)
+        if _awaits_backward(each, frames[each.frame])
     ]
     if not places:
         return

@@ -15,7 +15,9 @@ _ALIAS = "__mp_main__"
 def order_as_in(program: CodeType | None) -> None:
     """We import `multiprocessing` before torch, and most programs do not."""
     instructions = dis.get_instructions(program) if program else ()
-    packages = (each.argval.partition(".")[0] for each in instructions if each.opname == "IMPORT_NAME")
+    packages = (
+        each.argval.partition(".")[0] for each in instructions if each.opname == "IMPORT_NAME"
+    )
     first = next((each for each in packages if each in ("torch", "multiprocessing")), "torch")
     if first == "torch" and _ALIAS in sys.modules:
         sys.modules[_ALIAS] = sys.modules.pop(_ALIAS)

@@ -22,11 +22,11 @@ from jitscope.report.builder import ReportBuilder
 from jitscope.report.caches import CacheEvent
 from jitscope.report.graphs import Graph, Phase
 from jitscope.report.kernels import Kernel
+from jitscope.report.record import FrameId
 from jitscope.traces.cache_keys import digest_of
 from jitscope.traces.caches import cache_named, event_of
 
 _COUNTED = ("autograd", "fxgraph")
-_GRAPH_MISS = ("fx_graph", "miss")
 
 _GRAPH_CACHE_ASKED = Milestone("Inductor looked into the FX graph cache")
 _AUTOGRAD_CACHE_ASKED = Milestone("AOTAutograd looked into its cache")
@@ -93,24 +93,26 @@ class CacheProbe(Probe):
         """By torch's own counters, which owe nothing to our hooks."""
         counts = self._counts = _torchs_counts() - self._counts
         asked = {c: counts[f"{c}_cache_hit"] + counts[f"{c}_cache_miss"] for c in _COUNTED}
-        is_cold = counts["fxgraph_cache_miss"] and not counts["fxgraph_cache_hit"]
+        # A compile that fails is counted as a miss too, and stores nothing.
+        compiled = self._frames_that_missed()
+        stored = {each.event.frame for each in self._looks.all if each.event.key in self._stored}
         for milestone, count in (
             (milestones.CACHE_ASKED, sum(asked.values())),
-            (milestones.GRAPH_CACHE_MISSED, counts["fxgraph_cache_miss"] and self._has_code),
+            (milestones.GRAPH_CACHE_MISSED, compiled),
             (milestones.AUTOGRAD_ENTRY_MADE, counts["autograd_cache_saved"]),
             (_GRAPH_CACHE_ASKED, asked["fxgraph"]),
             (_AUTOGRAD_CACHE_ASKED, asked["autograd"]),
             (_ENTRY_LOADED, counts["fxgraph_cache_hit"]),
             (_AUTOGRAD_STORED, counts["autograd_cache_saved"]),
-            (_GRAPH_STORED, counts["autograd_cache_saved"] and is_cold),
+            (_GRAPH_STORED, torch._inductor.config.fx_graph_cache and compiled & stored),
         ):
             if count and self._all_ended_well:
                 self.recorder.witness(milestone)
 
-    @property
-    def _has_code(self) -> bool:
-        """A compile that fails is counted as a miss, and stores nothing."""
-        return any((e.event.cache, e.event.outcome) == _GRAPH_MISS for e in self._looks.all)
+    def _frames_that_missed(self) -> set[FrameId | None]:
+        """The FX graph cache."""
+        events = (each.event for each in self._looks.all)
+        return {e.frame for e in events if (e.cache, e.outcome) == ("fx_graph", "miss")}
 
     @property
     def _all_ended_well(self) -> bool:
@@ -141,7 +143,7 @@ class CacheProbe(Probe):
 
     def _entry_loaded(self, _path: str, entry: Any, *_: Any, **__: Any) -> None:
         self._thread.code = entry.source_code, entry.inductor_post_grad_graph_str
-        self._looks.patterns += entry.counter_deltas["pattern_matcher_count"]
+        self._lineage.stored_patterns += entry.counter_deltas["pattern_matcher_count"]
         if torch._functorch.config.bundled_autograd_cache:  # It has no key of its own.
             look = self._look("fx_graph_cache_hit", {"time_saved_ns": entry._time_taken_ns})
             phase: Phase = "backward" if entry.fx_kwargs.get("is_backward") else "forward"
@@ -155,7 +157,11 @@ class CacheProbe(Probe):
             )
 
     def _told(self, name: str, metadata: Mapping[str, Any], *_: Any, **__: Any) -> None:
+        from torch._inductor.virtualized import V
+
         cache, thread = cache_named(name), self._thread
+        if V.aot_compilation is True:  # AOTInductor uses none of the caches.
+            return
         if cache == "fx_graph" and not OWN_BYPASS.is_on:
             self._looks.all.append(self._look(name, metadata))
         elif cache == "autograd":
@@ -177,7 +183,7 @@ class CacheProbe(Probe):
 
     def _look(self, name: str, facts: Mapping[str, Any]) -> Look:
         thread, compilation = self._thread, self._lineage.thread.compilation
-        event = event_of(name, facts, compilation.frame if compilation else None, set())
+        event = event_of(name, facts, compilation.frame if compilation else None, lambda _: False)
         look = Look(event, compilation, is_local=torch._inductor.config.fx_graph_cache)
         if event.outcome == "bypass":
             setting, at = cause_of(event.cache, event.reason, self.recorder.sources)
@@ -204,8 +210,8 @@ class CacheProbe(Probe):
         graphs = report.items(Graph)
         kept = {each.id for each in graphs}
         configs: set[str] = set()
+        gone = self._frames_that_missed()
         looks, self._looks.all = self._looks.all, []
-        gone = {e.event.frame for e in looks if (e.event.cache, e.event.outcome) == _GRAPH_MISS}
         for look in looks:
             dynamo = look.compilation.dynamo if look.compilation else None
             if (dynamo and dynamo.id not in kept) or look.event.graph not in (None, *kept):

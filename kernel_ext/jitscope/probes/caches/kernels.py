@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from jitscope.hooks.patching import Observation
@@ -21,14 +22,19 @@ class Load:
     """Whether it was built."""
 
 
+class _Latest(threading.local):
+    load: Load | None = None
+
+
 class KernelLoads:
     def __init__(self) -> None:
         self._open: list[Load] = []
         """Of any thread, since a pool's threads do the building."""
-        self._latest = threading.local()
+        self._latest = _Latest()
 
     def take_latest(self) -> Load | None:
-        return vars(self._latest).pop("load", None)
+        load, self._latest.load = self._latest.load, None
+        return load
 
     def loading(self, *_: Any, **__: Any) -> Observation:
         load, began = Load(), time.time()
@@ -37,7 +43,7 @@ class KernelLoads:
             module = yield
         finally:
             self._open.remove(load)
-        if type(module).__name__ == "module" and hasattr(module, "call"):  # Not if it is unbuilt.
+        if isinstance(module, ModuleType) and hasattr(module, "call"):  # Not if it is unbuilt.
             load.triton = dict(triton_builds(vars(module).items(), began))
             self._latest.load = load
 

@@ -35,8 +35,6 @@ OWN_BYPASS = _Switch()
 class Looks:
     def __init__(self, recorder: Recorder) -> None:
         self.all: list[Look] = []
-        self.patterns = 0
-        """How many torch has counted as applied, because they were when an entry was stored."""
         self.unloaded: dict[str, float] = {}
         """By key, the seconds of each entry that was found and not loaded."""
 

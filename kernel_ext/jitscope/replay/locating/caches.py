@@ -42,7 +42,7 @@ def blame(experiments: Experiments, sample: Sample) -> Blame | None:
     # Each rests on the next, and is of no use without it.
     for cache in ("autograd", "fx_graph", "kernel"):
         left_on = tuple(each for each in left_on if each != cache)
-        if cache in hits and experiments.has_time:
+        if cache in hits and (cache != "kernel" or experiments.has_time):
             experiments.say("compiling the call with a cache off")
             with _without_kernels(cache):
                 rung = _rung(experiments, sample, left_on)

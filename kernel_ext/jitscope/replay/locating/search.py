@@ -100,6 +100,8 @@ class Search:
         if blame := caches.blame(self._experiments, sample):
             self._tally.update(rungs=(blame.rung,), fixes=(blame.fix,))
             self._note(Fault("cache", name=blame.cache))
+        elif self._recorder.settings.caches:
+            self._experiments.start_clock(sample)  # The search itself has not begun.
         return bool(blame)
 
     def _is_wrong_trace(self, suspect: Suspect) -> bool:
