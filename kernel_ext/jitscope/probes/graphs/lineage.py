@@ -61,6 +61,8 @@ class Lineage:
         self.origins: weakref.WeakKeyDictionary[Any, Origin] = weakref.WeakKeyDictionary()
         self.chains = ExtendedChains()
         self.thread = _ThreadState()
+        self.stored_patterns = 0
+        """Torch counts as applied the patterns of each graph that its cache gives it."""
         self.owners: dict[NodeId, Compilation] = {}
         """The compilation of each backward graph's nodes, for when that graph turns up again."""
 

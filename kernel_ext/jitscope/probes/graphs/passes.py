@@ -14,7 +14,6 @@ from jitscope.hooks.clock import Mark
 from jitscope.hooks.drift import Evidence
 from jitscope.hooks.patching import Hooks, Observation
 from jitscope.probes import milestones
-from jitscope.probes.caches.looks import Looks
 from jitscope.probes.graphs import describe, pass_milestones
 from jitscope.probes.graphs.lineage import Lineage
 from jitscope.probes.graphs.origins import Origin, derive, joined
@@ -100,7 +99,7 @@ class PassProbe(Probe):
     def breaches(self, seen: Evidence) -> Iterator[str]:
         if seen.reached(milestones.CODE_GENERATED) and not seen.report.passes:
             yield "Inductor generated code, but no pass was recorded."
-        matched = self._matches_after - self._matches_before - self.recorder.shared(Looks).patterns
+        matched = self._matches_after - self._matches_before - self._lineage.stored_patterns
         if matched > self._patterns_seen:
             yield f"Inductor applied {matched} patterns, but {self._patterns_seen} were seen."
 
