@@ -1,7 +1,7 @@
 """Decides what torch's two graph caches may do. The C++ and Triton binary caches stay on.
 
-They are bypassed, since a hit skips stages. With `--caches` they work as in a plain run, except that
-they get nothing which a plain run would not have put there.
+They are bypassed, since a hit skips stages. With `--caches` they work as in a plain run, except
+that they get nothing which a plain run would not have put there.
 """
 
 from collections.abc import Callable

@@ -61,7 +61,7 @@ class CacheEvent(Record):
 
 
 class KeyChange(Record):
-    """A part of a key that differs, in plain words. Where torch keeps only a hash, it has no sides."""
+    """A part of a key that differs, in plain words. One that is only a hash has no sides."""
 
     what: str
     before: str = ""

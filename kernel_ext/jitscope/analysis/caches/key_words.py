@@ -48,8 +48,8 @@ _FIELDS = {
 }
 _FOLLOW_THE_SHAPE = ("stride", "memory_format", "storage_bytes")
 _LOOKS_THE_SAME = (
-    "the hash of inputs that look the same (on Python 3.11, it depends on whether `multiprocessing` "
-    "was imported before torch)"
+    "the hash of inputs that look the same (on Python 3.11, it depends on whether "
+    "`multiprocessing` was imported before torch)"
 )
 _ABSENT = "absent"
 

@@ -13,7 +13,7 @@ from jitscope.report.record import FrameId
 
 @dataclass(eq=False)
 class Look:
-    """`stored` is the text of the module that a hit loaded, and `stored_graph` that of its graph."""
+    """`stored` is the text of the module that a hit loaded, and `stored_graph` its graph's."""
 
     event: CacheEvent
     compilation: Compilation | None

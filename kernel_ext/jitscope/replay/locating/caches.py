@@ -31,7 +31,7 @@ class Blame(NamedTuple):
 
 
 def blame(experiments: Experiments, sample: Sample) -> Blame | None:
-    """A fresh compile alone proves nothing, as it also cures a stale guard. So there is a control."""
+    """A fresh compile also cures a stale guard, so one with the caches on is the control."""
     hits = experiments.recorder.shared(Looks).hits(sample.frames)
     if not hits:
         return None
