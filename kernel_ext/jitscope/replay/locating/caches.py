@@ -31,7 +31,7 @@ class Blame(NamedTuple):
 
 
 def blame(experiments: Experiments, sample: Sample) -> Blame | None:
-    """A fresh compile alone proves nothing, as it also cures a stale guard. So there is a control."""
+    """A fresh compile also cures a stale guard, so one with the caches on is the control."""
     hits = experiments.recorder.shared(Looks).hits(sample.frames)
     if not hits:
         return None
@@ -42,7 +42,7 @@ def blame(experiments: Experiments, sample: Sample) -> Blame | None:
     # Each rests on the next, and is of no use without it.
     for cache in ("autograd", "fx_graph", "kernel"):
         left_on = tuple(each for each in left_on if each != cache)
-        if cache in hits and experiments.has_time:
+        if cache in hits and (cache != "kernel" or experiments.has_time):
             experiments.say("compiling the call with a cache off")
             with _without_kernels(cache):
                 rung = _rung(experiments, sample, left_on)
