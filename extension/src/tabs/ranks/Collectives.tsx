@@ -133,13 +133,9 @@ function columnsOf(isRun: boolean, parts: number | undefined, groups: RankGroup[
     least: 130,
     tooltip: (row) => row[key]?.text ?? "",
     cell: (row) => (
-      
-        <code
-          class={classes(row.number === parts && "rank-parted", row.number === null && "muted")}
-        >
-          {row[key]?.text ?? (row.number === null ? "" : "none")}
-        </code>
-      
+      <code class={classes(row.number === parts && "rank-parted", row.number === null && "muted")}>
+        {row[key]?.text ?? (row.number === null ? "" : "none")}
+      </code>
     ),
   });
   const [own, other] = groups.map(({ ranks }) => ranksTitle(ranks));
@@ -160,7 +156,13 @@ function columnsOf(isRun: boolean, parts: number | undefined, groups: RankGroup[
       width: "2fr",
       least: 90,
       minor: 1,
-      cell: ({ own }) => own?.location && (<>{own.isWithin && <span class="muted">within </span>}<LocationLink location={own.location} /></>),
+      cell: ({ own }) =>
+        own?.location && (
+          <>
+            {own.isWithin && <span class="muted">within </span>}
+            <LocationLink location={own.location} />
+          </>
+        ),
       tooltip: ({ own }) =>
         own?.location ? `${place(own.location)}: ${own.location.text.trim()}` : "",
     },
