@@ -1,5 +1,6 @@
 /** Ranks in words. */
 // Twin of analysis/ranks/words.py, held to tests/twins/ranks.json.
+import type { Ranks } from "./generated";
 
 const MOST_SPANS = 6;
 
@@ -19,7 +20,15 @@ export function ranksText(ranks: readonly number[]): string {
   return `${noun} ${names.length ? `${names.join(", ")} and ` : ""}${last}`;
 }
 
-/** The same, to begin a sentence or a label. */
-export function ranksTitle(ranks: readonly number[]): string {
-  return `R${ranksText(ranks).slice(1)}`;
+/** With its holes, the list of a large job's largest group is long and tells nothing. */
+export function groupText({ groups }: Ranks, at: number): string {
+  const ranks = groups[at]?.ranks ?? [];
+  const names = ranksText(ranks);
+  return !at && names.includes(",") ? `the largest group (${ranks.length})` : names;
+}
+
+/** The same, as a label. */
+export function groupTitle(ranks: Ranks, at: number): string {
+  const text = groupText(ranks, at).replace(/^the /, "");
+  return text.charAt(0).toUpperCase() + text.slice(1);
 }

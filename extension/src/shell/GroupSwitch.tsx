@@ -1,5 +1,5 @@
 import { groupOf } from "../report/groups";
-import { ranksTitle } from "../report/ranks";
+import { groupTitle } from "../report/ranks";
 import { showGroup } from "../state/groups";
 import { useStore } from "../state/store";
 import { Dropdown } from "../ui/controls";
@@ -8,11 +8,11 @@ import { Dropdown } from "../ui/controls";
 export function GroupSwitch() {
   const store = useStore();
   const index = store.index.value;
-  const groups = index.report.ranks?.groups ?? [];
-  if (groups.length < 2) return null;
-  const options = groups.map(({ ranks, shown }, value) => ({
+  const { ranks } = index.report;
+  if (!ranks || ranks.groups.length < 2) return null;
+  const options = ranks.groups.map(({ shown }, value) => ({
     value,
-    label: ranksTitle(ranks),
+    label: groupTitle(ranks, value),
     title: `Every view shows the report of rank ${shown}`,
   }));
   return (

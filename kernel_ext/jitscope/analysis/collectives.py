@@ -1,5 +1,6 @@
 """Finds the collectives in a report's graphs, in the order in which each graph launches them."""
 
+import itertools
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterator
@@ -21,6 +22,8 @@ _OPERATOR = re.compile(
     r"(?!_wrap_tensor|mesh_)(\w+)"
 )
 _CONSTANT = re.compile(r"'[^']*'|\[[\d, ]*\]|(?<![\w.])\d+\b")
+_SIZED = ("all_gather_into_tensor", "reduce_scatter_tensor")
+_GROUP_SIZE = re.compile(r"\b(\d{1,6}), '[^']*'$")
 _STAGES = ("post_grad", "aot", "dynamo")
 _SCHEDULE = "inductor_collective_schedule"
 
@@ -33,6 +36,13 @@ def operator_of(target: str) -> str:
 
 def is_wait(collective: Collective) -> bool:
     return collective.operator.startswith("wait_")
+
+
+def least_world_size(report: ReportData) -> int:
+    """A gather or a scatter in a graph names the size of its process group."""
+    sized = (each for each in report.collectives if each.operator.startswith(_SIZED))
+    sizes = (int(size) for each in sized for size in _GROUP_SIZE.findall(each.settings))
+    return max(report.world_size, *sizes, 0)
 
 
 def users_line(report: ReportData, stack: StackId | None) -> Location | None:
@@ -50,10 +60,21 @@ def find_collectives(report: ReportData) -> tuple[Collective, ...]:
     for graph in report.graphs:
         by_frame[graph.frame].append(graph)
     schedules = _logged_schedules(report)
+    codes: dict[FrameId | None, object] = {
+        each.id: (each.function, each.resumed_at or each.location) for each in report.frames
+    }
     found: list[Collective] = []
+    orders, numbers = set(), itertools.count(1)
     for frame, graphs in by_frame.items():
         own = [each for graph in _lowest(graphs) for each in _of_graph(report, graph, calls)]
-        found += _as_logged(own, schedules.get(frame), frame)
+        own = _as_logged(own, schedules.get(frame), frame)
+        order = codes.get(frame, frame), *((each.operator, each.settings, each.phase) for each in own)
+        is_new = order not in orders
+        orders.add(order)
+        found += (
+            replace(each, number=next(numbers)) if is_new and not is_wait(each) else each
+            for each in own
+        )
     return tuple(found)
 
 

@@ -5,7 +5,7 @@ from typing import get_args
 
 from msgspec.structs import astuple, replace
 
-from jitscope.analysis.collectives import find_collectives
+from jitscope.analysis.collectives import find_collectives, least_world_size
 from jitscope.analysis.compare.reports import compare, with_comparison
 from jitscope.analysis.ranks import findings
 from jitscope.analysis.ranks.divergence import divergence, parting
@@ -27,7 +27,7 @@ def merged(reports: Iterable[tuple[int, ReportData]]) -> ReportData:
     """Of explained reports with their ranks. Only one for each group is held at a time."""
     grouping, tallies = Grouping(), Tallies()
     members: dict[int, Rank] = {}
-    is_redacted = False
+    is_redacted, world_size = False, 0
     for rank, report in reports:
         if rank in members:
             raise ValueError(f"There are two reports of rank {rank}.")
@@ -37,6 +37,7 @@ def merged(reports: Iterable[tuple[int, ReportData]]) -> ReportData:
         tallies.add(rank, report)
         members[rank] = _member(rank, report)
         is_redacted |= report.redacted
+        world_size = max(world_size, rank + 1, least_world_size(report))
         del report  # The next is read before the name is bound again.
     if not members:
         raise ValueError("There is no rank's report to merge.")
@@ -48,7 +49,7 @@ def merged(reports: Iterable[tuple[int, ReportData]]) -> ReportData:
             RankGroup(tuple(most.ranks), most.shown),
             *(_against(most, group, at < MAX_COMPARED) for at, group in enumerate(others)),
         ),
-        tuple(n for n in range(min(max(members), _MOST_MISSING)) if n not in members),
+        tuple(n for n in range(min(world_size, _MOST_MISSING)) if n not in members),
         tallies.compiles(),
         tallies.caches(),
     )

@@ -14,7 +14,8 @@ class Collective(Record):
 
     `settings` are its constant arguments. `kernel` is the wrapper's call, if Inductor made one.
     Where no line of the user's is known, `location` is that of the function around it, and
-    `is_within` says so.
+    `is_within` says so. `number` is its place in the order that ranks must agree on. A wait has
+    none, and neither have those of a recompile that repeats the collectives of an earlier compile.
     """
 
     operator: str
@@ -25,6 +26,7 @@ class Collective(Record):
     kernel: KernelId | None = None
     location: Location | None = None
     is_within: bool = False
+    number: int | None = None
 
 
 class Issued(Record):

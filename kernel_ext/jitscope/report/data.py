@@ -60,7 +60,7 @@ class ReportData(Record, dict=True, gc=True):
     but not built. `seconds` is the time spent compiling. `partial` is empty for a run that
     reached its end, and otherwise says in a sentence why the report stops short of it. `redacted`
     says that the user's strings and comments have been replaced. A report of several `ranks` is
-    otherwise that of one rank in their largest group.
+    otherwise that of one rank in their largest group. The job has at least `world_size` ranks.
     """
 
     version: int
@@ -107,6 +107,7 @@ class ReportData(Record, dict=True, gc=True):
     collectives: tuple[Collective, ...] = ()
     issued: tuple[Issued, ...] = ()
     ranks: Ranks | None = None
+    world_size: int = 0
 
     def sources(self, item: Node | Kernel | CodeLine) -> tuple[Location, ...]:
         """The locations that `item` came from. Callers come before the functions inlined there."""

@@ -30,9 +30,11 @@ class Divergence(Record):
     """The first compile in which a group differs from the largest, and the first thing in it.
 
     `expected` is what the largest group has there and `found` what this one has. One is empty where
-    that side has nothing more. `item` is the id of `found`, in this group's report.
+    that side has nothing more. `item` is the id of `found`, in this group's report. `place`
+    counts the compiles before it.
     """
 
+    place: int
     label: str
     function: str
     aspect: Aspect
@@ -45,8 +47,8 @@ class Divergence(Record):
 class Parting(Record):
     """The first collective in which a group differs from the largest.
 
-    `number` is an `Issued.number` if it `was_issued`, and otherwise counts `report.collectives`
-    from 1, without the waits. `expected` and `found` are as in a `Divergence`.
+    `number` is an `Issued.number` if it `was_issued`, and otherwise a `Collective.number`.
+    `expected` and `found` are as in a `Divergence`.
     """
 
     number: int

@@ -26,6 +26,6 @@ def test_a_logs_own_record_of_the_order_counts():
     names = [f"torch.ops._c10d_functional.{name}.default" for name in ("all_reduce_", "broadcast_")]
     record = Artifact("inductor_collective_schedule", json.dumps(names), frame=report.frames[1].id)
     found = find_collectives(replace(report, artifacts=(record,)))
-    assert list(found) == [each for each in report.collectives[::-1] if each.operator != "wait_tensor"]
+    assert [replace(each, number=3 - each.number) for each in found] == [each for each in report.collectives[::-1] if each.operator != "wait_tensor"]
     garbled = replace(record, plain="[1")
     assert find_collectives(replace(report, artifacts=(garbled,))) == report.collectives

@@ -88,6 +88,11 @@ def test_the_order_of_collectives_parts_by_what_ran_or_else_by_the_graphs():
     assert "collectives.broadcast(" in at.location.text
 
 
+def test_a_recompile_with_the_same_collectives_is_no_other_order():
+    report = job(*(replace(eager(quirk=quirk), issued=()) for quirk in ("", "recompile")))
+    assert told(report, "rank_divergence") and not told(report, "rank_order")
+
+
 def test_a_collective_outside_any_graph_sets_a_rank_apart():
     report = job(eager(), eager(quirk="barrier"))
     group = report.ranks.groups[1]
@@ -113,6 +118,10 @@ def test_missing_ranks_and_damaged_logs_are_named():
         "Ranks 2\N{EN DASH}4 are missing.",
         "The log of rank 0 lost 2 records to damage, which could hide a difference.",
     ]
+
+
+def test_the_last_rank_is_missed_if_the_others_knew_of_it():
+    assert job(eager(), replace(eager(), world_size=4)).ranks.missing == (2, 3)
 
 
 def test_a_cache_hit_is_no_other_behaviour_and_a_lone_miss_is_named():

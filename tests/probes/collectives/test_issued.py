@@ -121,7 +121,7 @@ def test_ddp_and_fsdp_have_every_collective_linked_to_its_cause(tmp_path, backen
         assert [each.operator for each in report.collectives] == ["all_reduce", "wait_tensor"]
         assert report.collectives[0].location.file.endswith("job.py")
         assert "all_reduce" in report.node(report.collectives[0].node).target
-    assert not logged.issued
+    assert not logged.issued and live.world_size == 2
 
 
 def test_only_the_captures_own_are_listed_and_the_forgotten_are_counted():

@@ -1,8 +1,8 @@
 import { useMemo } from "preact/hooks";
-import type { RankGroup, Report } from "../../report/generated";
+import type { Report } from "../../report/generated";
 import { groupOf, reportOfGroup } from "../../report/groups";
 import type { ReportIndex } from "../../report/lookup";
-import { ranksText, ranksTitle } from "../../report/ranks";
+import { groupText, groupTitle } from "../../report/ranks";
 import { counted, place } from "../../report/wording";
 import { selectItem, selectLocation } from "../../state/selection";
 import { useStore } from "../../state/store";
@@ -16,7 +16,7 @@ import { type Call, graphCalls, issuedCalls } from "./calls";
 export const collectivesTab: Tab = {
   title: "Collectives",
   intro:
-    "A collective is a call that every rank of a process group must make, in the same order. One that does not makes the others hang.",
+    "A collective is a call that every rank of a process group must make, in the same order. If one leaves it out, the others hang.",
   View,
   needs: ["the collectives that ran"],
   isEmpty: ({ index }) => {
@@ -35,14 +35,15 @@ interface Row {
 
 /** The group whose order parts from that of the one on show, and the smaller of the two. */
 function rivalOf(index: ReportIndex) {
-  const groups = index.report.ranks?.groups ?? [];
+  const { ranks } = index.report;
   const shown = groupOf(index);
-  const smaller = shown || groups.findIndex(({ parting }) => parting);
-  const parting = groups[smaller]?.parting;
+  const smaller = shown || (ranks?.groups.findIndex(({ parting }) => parting) ?? -1);
+  const parting = ranks?.groups[smaller]?.parting;
   const at = shown ? 0 : smaller;
-  const [group, own] = [groups[at], groups[shown]];
   const report = parting && reportOfGroup(index, at);
-  return report && group && own ? { parting, group, own, report } : null;
+  if (!report) return null;
+  const titles = [groupTitle(ranks, shown), groupTitle(ranks, at)];
+  return { parting, report, titles, name: groupText(ranks, at) };
 }
 
 function rowsOf(own: readonly Call[], others: readonly Call[]): Row[] {
@@ -98,7 +99,7 @@ function View() {
           {counted(count, "collective")} {isRun ? "ran" : "in graphs"}
           {rival &&
             parts &&
-            `. The order parts from that of ${ranksText(rival.group.ranks)} at ${parts}`}
+            `. The order parts from that of ${rival.name} at number ${parts}`}
         </Totals>
         <Spacer />
         {issued.length > 0 && collectives.length > 0 && (
@@ -116,7 +117,7 @@ function View() {
       <Table<Row>
         label={isRun ? "Collectives that ran" : "Collectives in graphs"}
         rows={rows}
-        columns={columnsOf(isRun, parts, rival ? [rival.own, rival.group] : [])}
+        columns={columnsOf(isRun, parts, rival?.titles ?? [])}
         isSelected={(row) => row === clicked?.row && clicked.selection === selection}
         isLit={isLit}
         onSelect={select}
@@ -126,11 +127,11 @@ function View() {
   );
 }
 
-function columnsOf(isRun: boolean, parts: number | undefined, groups: RankGroup[]): Column<Row>[] {
+function columnsOf(isRun: boolean, parts: number | undefined, titles: string[]): Column<Row>[] {
   const side = (key: "own" | "other", title: string): Column<Row> => ({
     title,
     width: "3fr",
-    least: 130,
+    least: 170,
     tooltip: (row) => row[key]?.text ?? "",
     cell: (row) => (
       <code class={classes(row.number === parts && "rank-parted", row.number === null && "muted")}>
@@ -138,7 +139,7 @@ function columnsOf(isRun: boolean, parts: number | undefined, groups: RankGroup[
       </code>
     ),
   });
-  const [own, other] = groups.map(({ ranks }) => ranksTitle(ranks));
+  const [own, other] = titles;
   return [
     { title: "#", width: "30px", numeric: true, cell: ({ number }) => number },
     side("own", own ?? "Collective"),
@@ -158,10 +159,7 @@ function columnsOf(isRun: boolean, parts: number | undefined, groups: RankGroup[
       minor: 1,
       cell: ({ own }) =>
         own?.location && (
-          <>
-            {own.isWithin && <span class="muted">within </span>}
-            <LocationLink location={own.location} />
-          </>
+          <span class="rank-source">{own.isWithin && <span class="muted" title="Only the function around the call is known">in</span>}<LocationLink location={own.location} /></span>
         ),
       tooltip: ({ own }) =>
         own?.location ? `${place(own.location)}: ${own.location.text.trim()}` : "",

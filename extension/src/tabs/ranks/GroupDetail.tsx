@@ -1,7 +1,7 @@
 import { batch } from "@preact/signals";
-import type { Divergence, Location, Rank, RankGroup, Ranks } from "../../report/generated";
+import type { Divergence, Location, Rank, Ranks } from "../../report/generated";
 import { groupOf, reportOfGroup } from "../../report/groups";
-import { ranksText, ranksTitle } from "../../report/ranks";
+import { groupText, groupTitle, ranksText } from "../../report/ranks";
 import { counted } from "../../report/wording";
 import { showGroup } from "../../state/groups";
 import { selectItem } from "../../state/selection";
@@ -18,7 +18,7 @@ const ASPECTS: Record<Divergence["aspect"], string> = {
 
 export function gistOf({ groups }: Ranks, at: number): string {
   const { ranks = [], divergence, parting } = groups[at] ?? {};
-  const size = ranks.length > 2 ? `${counted(ranks.length, "rank")} · ` : "";
+  const size = at && ranks.length > 2 ? `${counted(ranks.length, "rank")} · ` : "";
   if (divergence) return `${size}diverges in ${divergence.label}`;
   if (parting) return `${size}parts at collective ${parting.number}`;
   return size + (at ? "differs" : "the reference");
@@ -27,8 +27,8 @@ export function gistOf({ groups }: Ranks, at: number): string {
 export function GroupDetail({ ranks, at }: { ranks: Ranks; at: number }) {
   const store = useStore();
   const index = store.index.value;
-  const [most, group] = [ranks.groups[0], ranks.groups[at]];
-  if (!most || !group) return null;
+  const group = ranks.groups[at];
+  if (!group) return null;
   const { divergence, parting } = group;
   const own = reportOfGroup(index, at);
   const stopped = ranks.members.filter((rank) => rank.group === at && (rank.partial || rank.lost));
@@ -59,7 +59,7 @@ export function GroupDetail({ ranks, at }: { ranks: Ranks; at: number }) {
               <Link onClick={() => open(viewOf(divergence), divergence.item)}>Select it</Link>
             )}
           </p>
-          <Contrast most={most} group={group} {...divergence} />
+          <Contrast ranks={ranks} at={at} {...divergence} isProse={["frame", "break"].includes(divergence.aspect)} />
         </Section>
       )}
       {parting && (
@@ -68,7 +68,7 @@ export function GroupDetail({ ranks, at }: { ranks: Ranks; at: number }) {
             At number {parting.number} of those {parting.was_issued ? "that ran" : "in the graphs"}.{" "}
             {own && <Link onClick={() => open("Collectives")}>Both orders</Link>}
           </p>
-          <Contrast most={most} group={group} {...parting} />
+          <Contrast ranks={ranks} at={at} {...parting} />
         </Section>
       )}
       {stopped.length > 0 && (
@@ -98,30 +98,31 @@ function viewOf({ aspect }: Divergence): string {
   return { frame: "Source", break: "Breaks", graph: "Graph" }[aspect as string] ?? "Kernels";
 }
 
-function verdictOf({ groups }: Ranks, at: number): string {
-  const [most = [], own = []] = [groups[0]?.ranks, groups[at]?.ranks];
-  if (groups.length === 1) {
-    return `${ranksTitle(own)} behave alike: their compiles and collectives differ at most in their own numbers and devices.`;
+function verdictOf(ranks: Ranks, at: number): string {
+  const [group, title] = [ranks.groups[at], groupTitle(ranks, at)];
+  if (ranks.groups.length === 1) {
+    return "The ranks behave alike. Their compiles and collectives differ at most in their own numbers and devices.";
   }
-  if (!at) return `The other groups are compared with ${ranksText(own)}.`;
-  const verb = own.length === 1 ? "differs" : "differ";
-  const what = groups[at]?.divergence ? "" : ", though not in any compile";
-  return `${ranksTitle(own)} ${verb} from ${ranksText(most)}${what}.`;
+  if (!at) return `The other groups are compared with ${ranksText(group?.ranks ?? [])}.`;
+  const verb = group?.ranks.length === 1 ? "differs" : "differ";
+  const what = group?.divergence ? "" : ", though not in any compile";
+  return `${title} ${verb} from ${groupText(ranks, 0)}${what}.`;
 }
 
 interface ContrastProps {
-  most: RankGroup;
-  group: RankGroup;
+  ranks: Ranks;
+  at: number;
+  isProse?: boolean;
   expected: string;
   found: string;
   location: Location | null;
 }
 
-function Contrast({ most, group, expected, found, location }: ContrastProps) {
-  const side = ({ ranks }: RankGroup, text: string, tone: string) => (
+function Contrast({ ranks, at, isProse, expected, found, location }: ContrastProps) {
+  const side = (group: number, text: string, tone: string) => (
     <>
-      <dt>{ranksTitle(ranks)}</dt>
-      <dd class={tone}>{text ? <code>{text}</code> : <span class="muted">nothing more</span>}</dd>
+      <dt>{groupTitle(ranks, group)}</dt>
+      <dd class={tone}>{!text && <span class="muted">nothing more</span>}{isProse ? <Prose text={text} /> : <code>{text}</code>}</dd>
     </>
   );
   return (
@@ -132,8 +133,8 @@ function Contrast({ most, group, expected, found, location }: ContrastProps) {
         </p>
       )}
       <dl class="rank-contrast">
-        {side(most, expected, "neutral")}
-        {side(group, found, "warning")}
+        {side(0, expected, "neutral")}
+        {side(at, found, "warning")}
       </dl>
     </>
   );

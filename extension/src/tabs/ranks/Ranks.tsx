@@ -1,6 +1,6 @@
 import type { Ranks } from "../../report/generated";
 import { groupOf } from "../../report/groups";
-import { ranksText, ranksTitle } from "../../report/ranks";
+import { ranksText, groupTitle } from "../../report/ranks";
 import { counted } from "../../report/wording";
 import { useStore } from "../../state/store";
 import { Chip, classes, Empty, Spacer, Toolbar, Totals } from "../../ui/blocks";
@@ -57,7 +57,9 @@ function View() {
 function Groups({ ranks }: { ranks: Ranks }) {
   const shown = groupOf(useStore().index.value);
   const { groups } = ranks;
-  const [wanted, choose] = useKept("group", shown || Math.min(1, groups.length - 1));
+  const placeOf = (at: number) => groups[at]?.divergence?.place ?? Number.MAX_SAFE_INTEGER;
+  const [earliest = 0] = [...groups.keys()].slice(1).sort((a, b) => placeOf(a) - placeOf(b));
+  const [wanted, choose] = useKept("group", shown || earliest);
   const at = groups[wanted] ? wanted : 0;
   const detail = <GroupDetail ranks={ranks} at={at} />;
   return (
@@ -73,7 +75,7 @@ function Groups({ ranks }: { ranks: Ranks }) {
           heading={(each) => ({
             title: (
               <span class={classes("rank-name", colourOf(each))}>
-                {ranksTitle(groups[each]?.ranks ?? [])}
+                {groupTitle(ranks, each)}
               </span>
             ),
             note: gistOf(ranks, each),

@@ -3,7 +3,7 @@ import type { Collective, Issued, Location } from "../../report/generated";
 import type { ReportIndex } from "../../report/lookup";
 
 export interface Call {
-  /** Null for a wait, which involves no other rank. */
+  /** Null for a wait, and in a recompile that repeats an earlier order. */
   number: number | null;
   text: string;
   cause: string;
@@ -43,11 +43,10 @@ export function issuedCalls(index: ReportIndex): Call[] {
 }
 
 export function graphCalls(index: ReportIndex): Call[] {
-  let count = 0;
   const graphOf = ({ frame, phase }: Collective) =>
     `${index.get("Frame", frame)?.label ?? ""} ${phase}`.trim();
   return index.report.collectives.map((each) => ({
-    number: each.operator.startsWith("wait_") ? null : ++count,
+    number: each.number,
     text: each.settings ? `${each.operator}(${each.settings})` : each.operator,
     cause: graphOf(each),
     location: each.location,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice, zip_longest
 
-from jitscope.analysis.collectives import is_wait, users_line
+from jitscope.analysis.collectives import users_line
 from jitscope.analysis.ranks.behaviour import Own, are_alike, print_of
 from jitscope.analysis.ranks.facts import (
     Fact,
@@ -33,7 +33,7 @@ def divergence(most: Group, group: Group) -> Divergence | None:
         expected, found = (begun if side else _NOTHING for side in sides)
     location = found.location or expected.location or frame_place(frame)
     return Divergence(
-        frame.label, plain_name(frame), aspect, expected.text, found.text, location, found.item
+        place, frame.label, plain_name(frame), aspect, expected.text, found.text, location, found.item
     )
 
 
@@ -83,8 +83,7 @@ def parting(most: Group, group: Group) -> Parting | None:
 
 
 def _started(report: ReportData) -> Iterator[Fact]:
-    """A wait involves no other rank."""
-    starts = (each for each in report.collectives if not is_wait(each))
+    starts = (each for each in report.collectives if each.number)
     return collective_facts(starts, ProcessGroups())
 
 

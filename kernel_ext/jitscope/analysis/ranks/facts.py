@@ -180,4 +180,6 @@ def _code_facts(report: ReportData, kernels: list[Kernel]) -> Iterator[Fact]:
         )
         for line in kernel.lines:
             if (text := line.text.strip()) and not text.startswith(_NOT_CODE):
-                yield Fact(_NOISE.sub("", text), text, at, kernel.id)
+                # A hand-written line may hold comments, which could not be redacted here.
+                shown = text if line.stack is None else f"a line of {kernel.name}"
+                yield Fact(_NOISE.sub("", text), shown, at, kernel.id)

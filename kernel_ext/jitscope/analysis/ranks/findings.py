@@ -35,10 +35,11 @@ _HANG = (
 
 def findings(ranks: Ranks, *, are_logs: bool) -> Iterator[Finding]:
     most, *others = ranks.groups
-    for group in others[:_MOST]:
-        if group.divergence:
-            yield _divergence(most, group, group.divergence, are_logs)
+    diverged = [(group, group.divergence) for group in others if group.divergence]
+    diverged.sort(key=lambda each: each[1].place)
+    yield from (_divergence(most, *each, are_logs) for each in diverged[:_MOST])
     parted = [(group, group.parting) for group in others if group.parting]
+    parted.sort(key=lambda each: each[1].number)
     yield from (_parting(most, *each) for each in parted[:_MOST])
     yield from _absences(ranks)
     yield from _caches(ranks)
@@ -55,28 +56,34 @@ def findings(ranks: Ranks, *, are_logs: bool) -> Iterator[Finding]:
     yield from _slowest(ranks)
 
 
+def _largest(most: RankGroup) -> str:
+    """With its holes, the list of a large job's largest group is long and tells nothing."""
+    names = ranks_text(most.ranks)
+    return f"the largest group ({len(most.ranks)} ranks)" if "," in names else names
+
+
 def _contrast(group: RankGroup, expected: str, found: str) -> str:
     """The texts are not clipped here, since half of a quotation could not be redacted."""
     ours, theirs = (code(text.replace("`", "")) for text in (found, expected))
     if not expected:
-        return f"only {verb(group.ranks, 'has', 'have')} {ours}"
+        return f"only {'they have' if group.ranks[1:] else 'it has'} {ours}"
     if not found:
-        return f"{verb(group.ranks, 'lacks', 'lack')} {theirs}"
+        return f"{'they lack' if group.ranks[1:] else 'it lacks'} {theirs}"
     return f"{ours} against {theirs}"
 
 
 def _divergence(most: RankGroup, group: RankGroup, at: Divergence, are_logs: bool) -> Finding:
-    start = f"{sentence(verb(group.ranks, 'diverges', 'diverge'))} from {ranks_text(most.ranks)}"
+    start = f"{sentence(verb(group.ranks, 'diverges', 'diverge'))} from {_largest(most)}"
     contrast = _contrast(group, at.expected, at.found)
     advice = _CAUSES[at.aspect]
     if at.aspect == "frame" and not (at.expected and at.found):
-        short, long = (most, group) if at.found else (group, most)
-        contrast = f"only on {ranks_text(long.ranks)}, {(at.found or at.expected)}"
+        own = "them" if group.ranks[1:] else "it"
+        contrast = f"only on {own if at.found else 'the latter'}, {at.found or at.expected}"
         if are_logs:
-            stops = "log of {} stops" if len(short.ranks) == 1 else "logs of {} stop"
+            short = _largest(most) if at.found else ranks_text(group.ranks)
             advice = (
-                f"The {stops.format(ranks_text(short.ranks))} before that compile. A log does not "
-                "say whether its rank had no need of it, or hung or was killed first."
+                f"Nothing more is logged for {short}. A log does not say whether its rank had no "
+                "need of that compile, or hung or was killed first."
             )
     text = f"{start} in compile {at.label}, of {code(at.function)}: {contrast}."
     return Finding("rank_divergence", "warning", text, advice, at.location)
@@ -85,7 +92,7 @@ def _divergence(most: RankGroup, group: RankGroup, at: Divergence, are_logs: boo
 def _parting(most: RankGroup, group: RankGroup, at: Parting) -> Finding:
     which = "collectives that ran" if at.was_issued else "collectives in the graphs"
     text = (
-        f"The {which} on {ranks_text(group.ranks)} part from those on {ranks_text(most.ranks)} at "
+        f"The {which} on {ranks_text(group.ranks)} part from those on {_largest(most)} at "
         f"number {at.number}: {_contrast(group, at.expected, at.found)}."
     )
     return Finding("rank_order", "warning", text, _HANG, at.location)
@@ -99,7 +106,7 @@ def _absences(ranks: Ranks) -> Iterator[Finding]:
     if partial := [rank for rank in ranks.members if rank.partial]:
         text = f"{sentence(verb((rank.number for rank in partial), 'stops', 'stop'))} early."
         first = min(partial, key=lambda rank: rank.issued)
-        why = f"Rank {first.number}: {first.partial}"
+        why = f"Rank {first.number}: " * (len(partial) > 1) + first.partial
         if 0 < first.issued < (most := max(rank.issued for rank in ranks.members)):
             why += f" It had started {counted(first.issued, 'collective')}, and another rank {most}."
         advice = "Such a rank is put with the largest group that it does not contradict."

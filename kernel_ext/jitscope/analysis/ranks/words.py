@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from jitscope.analysis.collectives import is_wait, users_line
+from jitscope.analysis.collectives import users_line
 from jitscope.analysis.counts import counts_of
 from jitscope.analysis.wording import counted, listed, place
 from jitscope.report.collectives import Issuer
@@ -63,5 +63,5 @@ def collective_rows(report: ReportData) -> list[str]:
         f"{place(each.location, report) if each.location else 'no source line'}: "
         f"{each.operator}, in a {each.phase} graph"
         for each in report.collectives
-        if not is_wait(each)
+        if each.number
     ]

@@ -5,6 +5,7 @@ That sees those of C++ code too, such as DDP's reducer, and costs a running prog
 
 import bisect
 import pickle
+import re
 import sys
 import time
 from collections import deque
@@ -57,11 +58,13 @@ class CollectivesProbe(Probe):
             name: deque(maxlen=_KEPT_STEPS) for name in _FSDP_STEPS
         }
         """The times at which FSDP began to move a module's parameters, with its path and class."""
+        self._world_size = 0
         self._final: tuple[list[Entry], int] | None = None
         self._origins: dict[tuple[str, int], Origin] = {}
 
     def install(self, hooks: Hooks) -> None:
-        for backend, entries in _recorded(with_stacks=False):
+        for backend, dump in _recorded(with_stacks=False):
+            entries = dump.get("entries")
             self._before[backend] = entries[-1]["record_id"] + 1 if entries else 0
         if fsdp := sys.modules.get(_FSDP):  # Dynamo imports it, if this torch has it.
             for name in _FSDP_STEPS:
@@ -69,6 +72,7 @@ class CollectivesProbe(Probe):
 
     def add_so_far(self, preview: ReportBuilder) -> None:
         preview.set(Issued, self._issued(preview))
+        preview.world_size = self._world_size
 
     def wind_up(self) -> None:
         self._final = self._entries()  # What experiments run after this is not the program's.
@@ -85,9 +89,12 @@ class CollectivesProbe(Probe):
         """Those of this capture, and how many more of them the recorder has forgotten."""
         found: list[Entry] = []
         forgotten = 0
-        for backend, entries in _recorded(with_stacks=True):
+        for backend, dump in _recorded(with_stacks=True):
             before = self._before.get(backend, 0)
-            own = [each for each in entries if each["record_id"] >= before]
+            own = [each for each in dump.get("entries", ()) if each["record_id"] >= before]
+            for group in dump.get("pg_config", {}).values() if own else ():
+                ranks = map(int, re.findall(r"\d+", group["ranks"]))
+                self._world_size = max(self._world_size, max(ranks, default=-1) + 1)
             forgotten += own[0]["record_id"] - before if own else 0
             found += (each for each in own if not each["is_p2p"])
         return sorted(found, key=lambda each: each["time_created_ns"]), forgotten
@@ -155,7 +162,7 @@ class CollectivesProbe(Probe):
         return origin
 
 
-def _recorded(*, with_stacks: bool) -> Iterator[tuple[str, list[Entry]]]:
+def _recorded(*, with_stacks: bool) -> Iterator[tuple[str, dict[str, Any]]]:
     if not torch.distributed.is_available():
         return
     c10d = torch._C._distributed_c10d
@@ -164,7 +171,7 @@ def _recorded(*, with_stacks: bool) -> Iterator[tuple[str, list[Entry]]]:
         dumps["nccl"] = c10d._dump_nccl_trace
     for backend, dump in dumps.items():
         # Only the pickled form has the stacks. This process has just written it.
-        yield backend, pickle.loads(dump(includeStackTraces=with_stacks)).get("entries", [])
+        yield backend, pickle.loads(dump(includeStackTraces=with_stacks))
 
 
 def _noting(steps: deque[tuple[int, str, str]]) -> Callable[[Any], Callable[..., Any]]:
