@@ -57,6 +57,7 @@ class ReportBuilder:
         self.built = True
         self.seconds = 0.0
         self.partial = ""
+        self.world_size = 0
         self.new_id: Callable[[], int] = itertools.count(first_id).__next__
         self._lists: dict[type, list[Any]] = {kind: [] for kind in _FIELDS}
 
@@ -90,6 +91,7 @@ class ReportBuilder:
             self.built,
             self.seconds,
             partial=self.partial,
+            world_size=self.world_size,
             **lists,
         )
 

@@ -45,7 +45,6 @@ _ROLES: dict[str, Role] = {
     **dict.fromkeys(("Fix.edit", "RecompileReason.source"), "value"),
     **dict.fromkeys(("reason", "context"), "message"),
     **dict.fromkeys(("CodeLine.text", "statement"), "generated"),
-    **dict.fromkeys(("Divergence.expected", "Divergence.found"), "compared"),
     **dict.fromkeys(("Issued.inputs", "Parting.expected", "Parting.found"), "value"),
     "Collective.settings": "value",
     # Redaction withholds an artifact whole.
