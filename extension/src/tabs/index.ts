@@ -1,6 +1,7 @@
 import { unique } from "../collections";
 import { gpuTab } from "../gpu/GpuTab";
 import { autogradTab } from "./Autograd";
+import { cachesTab } from "./caches/Caches";
 import { diffTab } from "./diff/Diff";
 import { breaksTab } from "./dynamo/Breaks";
 import { bytecodeTab } from "./dynamo/Bytecode";
@@ -8,7 +9,9 @@ import { guardsTab } from "./dynamo/Guards";
 import { inliningTab } from "./dynamo/Inlining";
 import { recompilesTab } from "./dynamo/Recompiles";
 import { shapesTab } from "./dynamo/Shapes";
+import { exportTab } from "./export/Export";
 import { fusionTab } from "./fusion/Fusion";
+import { logTab } from "./log/Log";
 import { modulesTab } from "./modules/Modules";
 import { numbersTab } from "./numbers/Numbers";
 import { passesTab } from "./passes/Passes";
@@ -24,7 +27,7 @@ export const MODEL: readonly Tab[] = [modulesTab];
 export const TRACED: Question = {
   title: "What was traced?",
   panes: ["Graph", "Kernels"],
-  tabs: [provenanceTab, inliningTab, guardsTab, shapesTab, bytecodeTab],
+  tabs: [provenanceTab, exportTab, inliningTab, guardsTab, shapesTab, bytecodeTab],
 };
 
 export const GENERATED: Question = {
@@ -40,8 +43,10 @@ export const QUESTIONS: readonly Question[] = [
   { title: "Why did it recompile?", tabs: [recompilesTab, guardsTab, shapesTab] },
   GENERATED,
   { title: "Where did the time go?", tabs: [timeTab, fusionTab] },
+  { title: "Was it cached?", tabs: [cachesTab, timeTab] },
   { title: "Are the numbers right?", tabs: [numbersTab, provenanceTab, passesTab] },
   { title: "Do the ranks agree?", tabs: [ranksTab, collectivesTab] },
+  { title: "What is in the log?", tabs: [logTab] },
   { title: "What changed?", tabs: [diffTab, provenanceTab] },
 ];
 

@@ -68,7 +68,10 @@ def find_collectives(report: ReportData) -> tuple[Collective, ...]:
     for frame, graphs in by_frame.items():
         own = [each for graph in _lowest(graphs) for each in _of_graph(report, graph, calls)]
         own = _as_logged(own, schedules.get(frame), frame)
-        order = codes.get(frame, frame), *((each.operator, each.settings, each.phase) for each in own)
+        order = (
+            codes.get(frame, frame),
+            *((each.operator, each.settings, each.phase) for each in own),
+        )
         is_new = order not in orders
         orders.add(order)
         found += (

@@ -2,14 +2,18 @@
 import { batch } from "@preact/signals";
 import { unique } from "../../collections";
 import type { Break, Frame, Graph, RecompileReason, Report } from "../../report/generated";
-import { isOperation, type Line, lineKey } from "../../report/records";
+import { isOperation, isTraced, type Line, lineKey } from "../../report/records";
 import { type Highlight, selectItem, selectNodes } from "../../state/selection";
 import type { Store } from "../../state/store";
 
 /** Every attempt at one code object, in order. */
 export type Compiles = [Frame, ...Frame[]];
 
-const codeOf = (frame: Frame) => frame.label.split("/")[0] || `#${frame.id}`;
+/** A log's numbers start again after a reset, and work outside Dynamo has none. */
+function codeOf({ id, label, function: name }: Frame): string {
+  const number = label.replace(/\/[^/]*$/, "");
+  return /\d/.test(number) ? `${number} ${name}` : `#${id}`;
+}
 
 export function compilesByCode(report: Report): Compiles[] {
   return [...Map.groupBy(report.frames, codeOf).values()] as Compiles[];
@@ -51,7 +55,7 @@ export function firstPieces(report: Report): Map<number, Piece> {
 }
 
 export function dynamoGraph(report: Report, frame: Frame): Graph | undefined {
-  return report.graphs.find((graph) => graph.frame === frame.id && graph.stage === "dynamo");
+  return report.graphs.find((graph) => graph.frame === frame.id && isTraced(graph));
 }
 
 export function operations(graph: Graph | null | undefined): number[] {

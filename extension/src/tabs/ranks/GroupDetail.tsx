@@ -59,7 +59,12 @@ export function GroupDetail({ ranks, at }: { ranks: Ranks; at: number }) {
               <Link onClick={() => open(viewOf(divergence), divergence.item)}>Select it</Link>
             )}
           </p>
-          <Contrast ranks={ranks} at={at} {...divergence} isProse={["frame", "break"].includes(divergence.aspect)} />
+          <Contrast
+            ranks={ranks}
+            at={at}
+            {...divergence}
+            isProse={["frame", "break"].includes(divergence.aspect)}
+          />
         </Section>
       )}
       {parting && (
@@ -122,7 +127,10 @@ function Contrast({ ranks, at, isProse, expected, found, location }: ContrastPro
   const side = (group: number, text: string, tone: string) => (
     <>
       <dt>{groupTitle(ranks, group)}</dt>
-      <dd class={tone}>{!text && <span class="muted">nothing more</span>}{isProse ? <Prose text={text} /> : <code>{text}</code>}</dd>
+      <dd class={tone}>
+        {!text && <span class="muted">nothing more</span>}
+        {isProse ? <Prose text={text} /> : <code>{text}</code>}
+      </dd>
     </>
   );
   return (

@@ -1,6 +1,6 @@
 import type { Ranks } from "../../report/generated";
 import { groupOf } from "../../report/groups";
-import { ranksText, groupTitle } from "../../report/ranks";
+import { groupTitle, ranksText } from "../../report/ranks";
 import { counted } from "../../report/wording";
 import { useStore } from "../../state/store";
 import { Chip, classes, Empty, Spacer, Toolbar, Totals } from "../../ui/blocks";
@@ -74,9 +74,7 @@ function Groups({ ranks }: { ranks: Ranks }) {
           chosen={at}
           heading={(each) => ({
             title: (
-              <span class={classes("rank-name", colourOf(each))}>
-                {groupTitle(ranks, each)}
-              </span>
+              <span class={classes("rank-name", colourOf(each))}>{groupTitle(ranks, each)}</span>
             ),
             note: gistOf(ranks, each),
             badge: each === shown && <Chip title="The other views show its report">shown</Chip>,

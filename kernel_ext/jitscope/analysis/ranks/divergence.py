@@ -33,7 +33,14 @@ def divergence(most: Group, group: Group) -> Divergence | None:
         expected, found = (begun if side else _NOTHING for side in sides)
     location = found.location or expected.location or frame_place(frame)
     return Divergence(
-        place, frame.label, plain_name(frame), aspect, expected.text, found.text, location, found.item
+        place,
+        frame.label,
+        plain_name(frame),
+        aspect,
+        expected.text,
+        found.text,
+        location,
+        found.item,
     )
 
 
