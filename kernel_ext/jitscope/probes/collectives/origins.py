@@ -56,7 +56,7 @@ def _kernels_at(lines: list[str], at: int, report: ReportBuilder) -> Iterator[tu
 def _nodes_at(lines: list[str], at: int, report: ReportBuilder) -> Iterator[tuple[int, Node]]:
     """Of each frame that has a graph with just the statements of this code, its latest such."""
     names = [found[1] if (found := _ASSIGNED.match(text)) else "" for text in lines]
-    assigned, latest = set(names), {}
+    assigned, latest = set(names) - {"args_iter"}, {}  # That unpacks the inputs of an AOT graph.
     for graph in report.items(Graph):
         operations = {node.name: node for node in graph.nodes if node.is_operation}
         node = operations.get(names[at])
