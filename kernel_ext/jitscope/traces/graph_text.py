@@ -121,8 +121,10 @@ class _Parser:
             text = text.removeprefix("return ").removeprefix("pytree.tree_unflatten(")
             text = text.removesuffix(", self._out_spec)").replace("( ", "(").replace("[ ", "[")
             text = text.replace(", ]", "]").replace(", )", ",)")
-            # Under a key that no name can be, since an operation may well be called `output`.
-            self._statements["return"] = Statement("output", "output", "output", text)
+            name = "output"
+            while name in self._statements:  # An operation may well be called that.
+                name += "_1"
+            self._statements[name] = Statement(name, "output", "output", text)
 
     def _placeholders(self, text: str) -> None:
         for name, annotation in _DECLARED.findall(text):
