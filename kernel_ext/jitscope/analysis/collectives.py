@@ -81,6 +81,14 @@ def find_collectives(report: ReportData) -> tuple[Collective, ...]:
     return tuple(found)
 
 
+def rests_on_damage(report: ReportData) -> bool:
+    """Whether the order of its collectives is another without the records that are damaged."""
+    whole = tuple(each for each in report.artifacts if not each.is_damaged)
+    return len(whole) < len(report.artifacts) and report.collectives != find_collectives(
+        replace(report, artifacts=whole)
+    )
+
+
 def _lowest(graphs: list[Graph]) -> list[Graph]:
     """Those nearest to what ran, for the target that it ran on. Not every backend lowers."""
     for stage in _STAGES:
@@ -138,7 +146,7 @@ def _logged_schedules(report: ReportData) -> dict[FrameId | None, list[str]]:
 def _as_logged(
     own: list[Collective], logged: list[str] | None, frame: FrameId | None
 ) -> list[Collective]:
-    """Where a log has Inductor's own word on the order, that counts."""
+    """Where a log has Inductor's own word on the order, that counts. See `rests_on_damage`."""
     if not logged or logged == [each.operator for each in own]:
         return own
     waiting: dict[str, deque[Collective]] = defaultdict(deque)

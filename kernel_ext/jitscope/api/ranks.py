@@ -5,7 +5,7 @@ from typing import get_args
 
 from msgspec.structs import astuple, replace
 
-from jitscope.analysis.collectives import find_collectives, least_world_size
+from jitscope.analysis.collectives import find_collectives, least_world_size, rests_on_damage
 from jitscope.analysis.compare.reports import compare, with_comparison
 from jitscope.analysis.ranks import findings
 from jitscope.analysis.ranks.divergence import divergence, parting
@@ -87,6 +87,6 @@ def _against(most: Group, group: Group, is_compared: bool) -> RankGroup:
         report = replace(
             report, diff=with_comparison(report, compare(most.report, report, names)).diff
         )
-    return RankGroup(
-        tuple(group.ranks), group.shown, report, divergence(most, group), parting(most, group)
-    )
+    differences = divergence(most, group), parting(most, group)
+    is_doubtful = rests_on_damage(report) or rests_on_damage(most.report)
+    return RankGroup(tuple(group.ranks), group.shown, report, *differences, is_doubtful)

@@ -33,7 +33,8 @@ FORMAT_VERSION = 1
 class RankGroup(Record):
     """Ranks that behave alike. `report` is that of the rank `shown`, and has ids of its own.
 
-    The largest group has none, because the report around it is that group's.
+    The largest group has none, because the report around it is that group's. `is_doubtful`
+    says that its order of collectives, or the largest group's, rests on a damaged record.
     """
 
     ranks: tuple[int, ...]
@@ -41,6 +42,7 @@ class RankGroup(Record):
     report: "ReportData | None" = None
     divergence: Divergence | None = None
     parting: Parting | None = None
+    is_doubtful: bool = False
 
 
 class Ranks(Record):

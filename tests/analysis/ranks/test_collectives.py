@@ -2,7 +2,7 @@ import json
 
 import pytest
 from msgspec.structs import replace
-from support.ranks import compiled
+from support.ranks import compiled, job
 
 from jitscope.analysis.collectives import find_collectives
 from jitscope.report.logs import Artifact
@@ -33,5 +33,9 @@ def test_a_logs_own_record_of_the_order_counts():
     assert [replace(each, number=3 - each.number) for each in found] == [
         each for each in report.collectives[::-1] if each.operator != "wait_tensor"
     ]
+    for is_damaged in (False, True):
+        odd = replace(report, artifacts=(replace(record, is_damaged=is_damaged),), issued=())
+        (order,) = (each for each in job(report, odd).findings if each.kind == "rank_order")
+        assert ("fails its checksum" in order.advice) == is_damaged
     garbled = replace(record, plain="[1")
     assert find_collectives(replace(report, artifacts=(garbled,))) == report.collectives

@@ -120,7 +120,7 @@ def test_missing_ranks_and_damaged_logs_are_named():
     assert groups_of(report) == [(0, 1, 5)] and report.kernels
     assert [finding.text for finding in told(report, "rank_missing")] == [
         "Ranks 2\N{EN DASH}4 are missing.",
-        "The log of rank 0 lost 2 records to damage, which could hide a difference.",
+        "Damage to 2 records in the log of rank 0 could hide or feign a difference.",
     ]
 
 

@@ -6,7 +6,7 @@ import { counted } from "../../report/wording";
 import { showGroup } from "../../state/groups";
 import { selectItem } from "../../state/selection";
 import { useStore } from "../../state/store";
-import { Link, LocationLink, Prose, Section, Several } from "../../ui/blocks";
+import { Chip, Link, LocationLink, Prose, Section, Several } from "../../ui/blocks";
 
 const ASPECTS: Record<Divergence["aspect"], string> = {
   frame: "what is compiled",
@@ -49,6 +49,12 @@ export function GroupDetail({ ranks, at }: { ranks: Ranks; at: number }) {
         )}
         {at > 0 && own?.report.diff && <Link onClick={() => open("Diff")}>All differences</Link>}
       </p>
+      {group.is_doubtful && (
+        <p>
+          <Chip tone="warning">doubtful</Chip> The order of the collectives rests on a record that
+          fails its checksum. The logged code has another order.
+        </p>
+      )}
       {divergence && (
         <Section title="The first compile that differs">
           <p>

@@ -50,6 +50,10 @@ def _first_unlike(
     ours, theirs = sides
     if aspect == "graph" and (operations := _other_operations(ours, theirs)):
         ours, theirs = operations
+    if aspect == "collectives":  # One that is left out is better named than the wait after it.
+        starts = [[fact for fact in side if not fact.text.startswith("wait_")] for side in sides]
+        if print_of(starts[0]) != print_of(starts[1]):
+            ours, theirs = starts
     if aspect == "break":  # They have no order.
         shared = {fact.key for fact in ours} & {fact.key for fact in theirs}
         ours, theirs = ([fact for fact in side if fact.key not in shared] for side in sides)

@@ -25,6 +25,7 @@ _NOISE = re.compile(
 )
 _ADDRESS = re.compile(r"(?<![\d.])\d{10,}(?![\d.])")
 _LAST_STRING = re.compile(r"'([^']*)'(?=[^']*$)")
+_LOST = ("truncated", "checksum", "unreadable")
 _NOT_CODE = ("#", "//", "triton_meta=", "inductor_meta=", "filename=")
 _OUTCOMES = {
     "compiled": "is compiled",
@@ -90,6 +91,9 @@ def compiles_of(report: ReportData) -> Iterator[Compile]:
             aspects: dict[Aspect, list[Fact]] = {}
         else:
             aspects = {"frame": [_frame_fact(frame)], "break": _break_facts(breaks[frame.id])}
+        # An old log gives a break's line only with the compile that resumes after it.
+        if (report.partial or is_damaged) and not all(each.location for each in breaks[frame.id]):
+            aspects.pop("break", None)
         dynamo = [graph for graph in graphs[frame.id] if graph.stage == "dynamo"]
         if dynamo or (aspects and not is_damaged):
             aspects["graph"] = list(_node_facts(report, dynamo, traced))
@@ -105,7 +109,7 @@ def compiles_of(report: ReportData) -> Iterator[Compile]:
 
 def lost_records(report: ReportData) -> int:
     losses = (loss for log in report.logs for loss in log.losses)
-    return sum(loss.count for loss in losses if loss.kind not in ("foreign", "unknown"))
+    return sum(loss.count for loss in losses if loss.kind in _LOST)
 
 
 def collective_facts(collectives: Iterable[Collective], groups: ProcessGroups) -> Iterator[Fact]:

@@ -27,6 +27,10 @@ _CAUSES: dict[Aspect, str] = {
     "whether each ran its backward.",
     "collectives": "Dynamo's graphs are the same, so compare the ranks' Inductor settings.",
 }
+_DOUBT = (
+    "This rests on a record that fails its checksum, and the logged code has another order. The "
+    "log may have been edited."
+)
 _HANG = (
     "The ranks of one process group must start the same collectives in the same order, or they "
     "hang or mix up their data."
@@ -75,7 +79,9 @@ def _contrast(group: RankGroup, expected: str, found: str) -> str:
 def _divergence(most: RankGroup, group: RankGroup, at: Divergence, are_logs: bool) -> Finding:
     start = f"{sentence(verb(group.ranks, 'diverges', 'diverge'))} from {_largest(most)}"
     contrast = _contrast(group, at.expected, at.found)
-    advice = _CAUSES[at.aspect]
+    advice = _DOUBT if group.is_doubtful and at.aspect == "collectives" else _CAUSES[at.aspect]
+    if are_logs and at.aspect == "code" and not (at.expected and at.found):
+        advice += " The shorter log may also just stop there."
     if at.aspect == "frame" and not (at.expected and at.found):
         own = "them" if group.ranks[1:] else "it"
         contrast = f"only on {own if at.found else 'the latter'}, {at.found or at.expected}"
@@ -95,7 +101,9 @@ def _parting(most: RankGroup, group: RankGroup, at: Parting) -> Finding:
         f"The {which} on {ranks_text(group.ranks)} part from those on {_largest(most)} at "
         f"number {at.number}: {_contrast(group, at.expected, at.found)}."
     )
-    return Finding("rank_order", "warning", text, _HANG, at.location)
+    return Finding(
+        "rank_order", "warning", text, _DOUBT if group.is_doubtful else _HANG, at.location
+    )
 
 
 def _absences(ranks: Ranks) -> Iterator[Finding]:
@@ -116,7 +124,7 @@ def _absences(ranks: Ranks) -> Iterator[Finding]:
     if damaged := [rank for rank in ranks.members if rank.lost and not rank.partial]:
         logs = f"log{'s' * (len(damaged) > 1)} of {ranks_text(rank.number for rank in damaged)}"
         records = counted(sum(rank.lost for rank in damaged), "record")
-        text = f"The {logs} lost {records} to damage, which could hide a difference."
+        text = f"Damage to {records} in the {logs} could hide or feign a difference."
         advice = "Open that log by itself to see where. What the rest of it holds is compared."
         yield Finding("rank_missing", "warning", text, advice)
 
