@@ -97,9 +97,7 @@ function View() {
       <Toolbar>
         <Totals>
           {counted(count, "collective")} {isRun ? "ran" : "in graphs"}
-          {rival &&
-            parts &&
-            `. The order parts from that of ${rival.name} at number ${parts}`}
+          {rival && parts && `. The order parts from that of ${rival.name} at number ${parts}`}
         </Totals>
         <Spacer />
         {issued.length > 0 && collectives.length > 0 && (
@@ -159,7 +157,14 @@ function columnsOf(isRun: boolean, parts: number | undefined, titles: string[]):
       minor: 1,
       cell: ({ own }) =>
         own?.location && (
-          <span class="rank-source">{own.isWithin && <span class="muted" title="Only the function around the call is known">in</span>}<LocationLink location={own.location} /></span>
+          <span class="rank-source">
+            {own.isWithin && (
+              <span class="muted" title="Only the function around the call is known">
+                in
+              </span>
+            )}
+            <LocationLink location={own.location} />
+          </span>
         ),
       tooltip: ({ own }) =>
         own?.location ? `${place(own.location)}: ${own.location.text.trim()}` : "",
