@@ -1,6 +1,6 @@
 import type { Ranks } from "../../report/generated";
 import { groupOf } from "../../report/groups";
-import { ranksText, ranksTitle } from "../../report/ranks";
+import { groupTitle, ranksText } from "../../report/ranks";
 import { counted } from "../../report/wording";
 import { useStore } from "../../state/store";
 import { Chip, classes, Empty, Spacer, Toolbar, Totals } from "../../ui/blocks";
@@ -57,7 +57,9 @@ function View() {
 function Groups({ ranks }: { ranks: Ranks }) {
   const shown = groupOf(useStore().index.value);
   const { groups } = ranks;
-  const [wanted, choose] = useKept("group", shown || Math.min(1, groups.length - 1));
+  const placeOf = (at: number) => groups[at]?.divergence?.place ?? Number.MAX_SAFE_INTEGER;
+  const [earliest = 0] = [...groups.keys()].slice(1).sort((a, b) => placeOf(a) - placeOf(b));
+  const [wanted, choose] = useKept("group", shown || earliest);
   const at = groups[wanted] ? wanted : 0;
   const detail = <GroupDetail ranks={ranks} at={at} />;
   return (
@@ -72,9 +74,7 @@ function Groups({ ranks }: { ranks: Ranks }) {
           chosen={at}
           heading={(each) => ({
             title: (
-              <span class={classes("rank-name", colourOf(each))}>
-                {ranksTitle(groups[each]?.ranks ?? [])}
-              </span>
+              <span class={classes("rank-name", colourOf(each))}>{groupTitle(ranks, each)}</span>
             ),
             note: gistOf(ranks, each),
             badge: each === shown && <Chip title="The other views show its report">shown</Chip>,
