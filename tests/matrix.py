@@ -29,6 +29,7 @@ QUICK_TESTS = [
     "analysis/test_nothing_compiled.py",
     "analysis/test_failures.py",
     "analysis/test_users_words.py",
+    "traces/test_against_live.py",
     "replay/test_check.py",
     "replay/test_call_times.py",
     "overrides/test_isolation.py",
@@ -37,7 +38,7 @@ QUICK_TESTS = [
 SLOWEST = "test_each_hook_that_is_never_called"
 ALL_TESTS = [
     *("report", "analysis", "probes", "codegen", "overrides", "replay", "session", "api"),
-    *("gpu_worker", "real_gpu", "notebook", "differential", "released"),
+    *("gpu_worker", "real_gpu", "notebook", "differential", "released", "traces"),
 ]
 
 

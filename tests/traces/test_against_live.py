@@ -7,6 +7,8 @@ from support.logs import job_log, line_of, without
 
 import jitscope
 
+MAPPINGS = '"name": "inductor_provenance'
+
 
 @pytest.fixture(scope="module")
 def live():
@@ -111,7 +113,7 @@ def test_values_and_lines_of_nodes_are_the_same(logged, live):
 
 @pytest.mark.parametrize("has_mappings", [True, False])
 def test_the_kernels_are_the_same_and_no_link_is_false(opened, live, has_mappings):
-    report = opened(job_log() if has_mappings else without(job_log(), "provenance_tracking"))
+    report = opened(job_log() if has_mappings else without(job_log(), MAPPINGS))
     assert [(k.name, k.kind, k.phase) for k in report.kernels] == [
         (k.name, k.kind, k.phase) for k in live.kernels
     ]
@@ -130,7 +132,7 @@ def test_the_kernels_are_the_same_and_no_link_is_false(opened, live, has_mapping
 
 @pytest.mark.parametrize("has_mappings", [True, False])
 def test_a_line_is_followed_through_every_stage_by_links_that_say_how(opened, has_mappings):
-    report = opened(job_log() if has_mappings else without(job_log(), "provenance_tracking"))
+    report = opened(job_log() if has_mappings else without(job_log(), MAPPINGS))
     graphs = {node.id: graph for graph in report.graphs for node in graph.nodes}
     post_grad = next(graph for graph in report.graphs if graph.stage == "post_grad")
     node, path = next(node for node in post_grad.nodes if "sin" in node.target), []

@@ -1,4 +1,4 @@
-"""A log as it really arrives gives the same report, and damage costs only the records that it hit."""
+"""However a log is saved, it gives one report. Damage costs only the records that it hit."""
 
 import gzip
 import json
@@ -85,9 +85,7 @@ def test_a_wrong_checksum_costs_that_record(opened, logged):
     assert [frame.outcome for frame in report.frames] == [frame.outcome for frame in logged.frames]
     (damaged,) = (each for each in report.artifacts if each.is_damaged)
     assert "x_.log()" in damaged.text
-    assert "1 record with a wrong checksum" in str(report) + report.findings[-1].text + "".join(
-        f.text for f in report.findings
-    )
+    assert "1 record with a wrong checksum" in "".join(f.text for f in report.findings)
 
 
 @pytest.mark.parametrize("inside", ["class GraphModule", '"sizes"'], ids=["payload", "envelope"])

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import subprocess
 import sys
 
@@ -33,7 +34,7 @@ def test_the_commands_open_a_log_without_torch(tmp_path):
 def test_nothing_in_a_log_is_run(opened, tmp_path):
     proof = tmp_path / "ran"
     code = f"open({str(proof)!r}, 'w')"
-    graph = f'class G(torch.nn.Module):\n    def forward(self, x: "{code}" = {code}):\n        y = {code}'
+    graph = f'class G(M):\n def forward(self, x: "{code}" = {code}):\n  y = {code}'
     output = f"{code}\ndef call(args):\n    {code}\n"
     where = {"frame_id": 0, "frame_compile_id": 0}
     kinds = {"dynamo_output_graph": graph, "inductor_output_code": output}
@@ -85,6 +86,14 @@ def test_an_older_log_gives_its_breaks_from_the_metrics(opened, logged):
     report = opened(without(job_log(), "dynamo_graph_break_reason"))
     places = {each.location.line for each in report.breaks if each.location}
     assert {line_of('print("in helper")'), line_of("if h.sum() > 0")} <= places
+
+
+def test_a_log_that_names_no_version_has_advice_too(opened):
+    report = opened(
+        re.sub(r'(?<=, ")pytorch_version', "other", without(job_log(), '"torch_version"'))
+    )
+    assert not report.torch_version
+    assert [each.kind for each in report.findings].count("recompile") > 2
 
 
 def quoted(report):

@@ -1,5 +1,6 @@
 """Fixes, and the advice that is worded from them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -43,12 +44,17 @@ def by_setting(name: str, effect: str, value: object = True) -> Fix:
     return by_code(f"Set {code(python)}, {effect}.", python)
 
 
+def torch_release(version: str) -> tuple[int, ...]:
+    """An older log names no version, and that counts as the oldest."""
+    return tuple(map(int, re.findall(r"\d{1,4}", version)[:2]))
+
+
 def by_dynamic_source(text: str, source: str, dimension: str, report: ReportData) -> Fix:
     """Code that runs before a tensor exists can only name it. Torch 2.11 takes no dimension."""
     if not source or "," in source or " " in source:
         return Fix(text)
-    version = tuple(int(part) for part in report.torch_version.split(".")[:2])
-    name = f"{source}:{dimension}" if dimension and version >= (2, 14) else source
+    has_dimensions = torch_release(report.torch_version) >= (2, 14)
+    name = f"{source}:{dimension}" if dimension and has_dimensions else source
     return by_code(text, f"torch.compiler.config.dynamic_sources = {name!r}")
 
 

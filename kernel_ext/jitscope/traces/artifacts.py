@@ -37,8 +37,9 @@ class Artifacts:
             checksum = str(entry.line if entry.is_damaged else entry.envelope["has_payload"])
             if checksum not in self._packed:
                 self._packed[checksum] = _packed(entry.payload)
-            facts = len(entry.payload), frame, record.attempt, entry.is_damaged
-            self._all.append(Artifact(record.kind, *self._packed[checksum], *facts))
+            texts, where = self._packed[checksum], (frame, record.attempt)
+            size = len(entry.payload)
+            self._all.append(Artifact(record.kind, *texts, size, *where, entry.is_damaged))
             return
         body = record.body
         if record.kind.endswith("compilation_metrics") and isinstance(body, dict):

@@ -16,8 +16,9 @@ from jitscope.traces.breaks import Breaks
 from jitscope.traces.compiles import STARTS, Compile, Shared
 from jitscope.traces.guards import GuardReader
 from jitscope.traces.lines import Entry, Losses
+from jitscope.traces.outside import outside_call
 from jitscope.traces.places import Places
-from jitscope.traces.records import CONTEXT_KEYS, MALFORMED, Context, LogRecord
+from jitscope.traces.records import CONTEXT_KEYS, Context, LogRecord
 from jitscope.traces.timeline import Timeline, decode_event
 
 _OUTSIDE_DYNAMO = {*stages.KINDS, *symbols.KINDS, "describe_source"}
@@ -54,9 +55,9 @@ class LogReport:
 
     def _record(self, record: LogRecord, entry: Entry, table: dict[int, str]) -> None:
         owner = self._compile_of(record, entry, table)
-        if owner and not (owner.is_started or owner.call or record.kind in STARTS):
-            if call := outside.outside_call(entry.envelope, record.body, table):
-                owner.called_by(call)
+        is_nameless = owner and not (owner.is_started or owner.call or record.kind in STARTS)
+        if owner and is_nameless and (call := outside_call(entry.envelope, record.body, table)):
+            owner.called_by(call)
         self._last = owner or self._last
         self._artifacts.add(record, entry, owner.frame.id if owner else None)
         if entry.is_damaged:
@@ -79,9 +80,9 @@ class LogReport:
             each.flush() if each.is_ended else each.end(None)
         frames = [_frame(each) for each in self._compiles]
         report.add(*frames, *(symbol for each in self._compiles for symbol in each.symbols))
-        for each in self._compiles:
-            if steps := each.stages.export_steps or ("export",) * each.frame.exported:
-                report.add(Export(each.frame.id, steps=steps))
+        for each, frame in zip(self._compiles, frames, strict=True):
+            if frame.exported:
+                report.add(Export(frame.id, steps=each.stages.export_steps or ("export",)))
         report.add(*self._shared.breaks.found.values(), *self._shared.breaks.regions)
         names: dict[FrameId | None, str] = {each.id: each.function for each in frames}
         report.add(*self._timeline.intervals(names), *self._artifacts.finished())
@@ -99,7 +100,7 @@ class LogReport:
             self._forget_ended(entry.process, record.compile_id)
             self._compile_of(record, entry, table)
         known = self._shared.latest.get((entry.process, record.compile_id or outside.LABEL))
-        self._timeline.add(event, entry.process, known and known.frame.id)
+        self._timeline.add(event, entry.process, known.frame.id if known else None)
         if known and event.ph == "i" and "_cache_" in event.name:
             record.payload = entry.payload.decode(errors="replace")
             known.read(record)
@@ -124,7 +125,7 @@ class LogReport:
         if record.kind not in _OUTSIDE_DYNAMO:
             # A strict export has a compile id only while Dynamo traces it.
             return last if last and not last.is_started and record.kind != "str" else None
-        call = outside.outside_call(entry.envelope, record.body, table)
+        call = outside_call(entry.envelope, record.body, table)
         known = self._shared.latest.get((entry.process, outside.LABEL))
         if (
             known is None

@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from jitscope.analysis.failures import MAX_QUOTED
+from jitscope.analysis.fixes import torch_release
 from jitscope.analysis.wording import first_line, function_name
 from jitscope.report.findings import Finding
 from jitscope.report.frames import Frame
@@ -98,8 +99,7 @@ def ended(
     if not stack and metrics.fail_user_frame_filename and metrics.fail_user_frame_lineno:
         stack = [places.location(metrics.fail_user_frame_filename, metrics.fail_user_frame_lineno)]
     frame = replace(frame, outcome="failed", error=error, reason=reason or error, stack=(*stack,))
-    release = tuple(map(int, re.findall(r"\d{1,4}", version)[:2]))
-    if error in _SOFT_ERRORS and release >= _LOGS_EVERY_SKIP:
+    if error in _SOFT_ERRORS and torch_release(version) >= _LOGS_EVERY_SKIP:
         return frame, MetBreak(parse_break(reason), frame.stack, "error")
     return frame, met
 

@@ -1,4 +1,4 @@
-"""Work outside Dynamo, such as an export or AOTInductor, has no compile id. Its stack tells it apart."""
+"""An export, or AOTInductor, has no compile id. Its stack tells one call from the next."""
 
 import re
 from typing import Any, NamedTuple

@@ -1,8 +1,9 @@
 """The files and lines that a log mentions. It quotes lines one at a time, without indentation."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from itertools import groupby
+from itertools import groupby, islice
 from typing import Literal
 
 from jitscope.report.privacy import without_home
@@ -17,6 +18,7 @@ MAX_STACK = 200
 """The innermost entries that are kept of one stack."""
 
 _MOST_TORCH_FOLDERS = 4
+_ENDING, _MOST_ALIKE = 5, 500
 _INSTALLED = re.compile(r"(?:site|dist)-packages[/\\](\w+)")
 _STANDARD = re.compile(r"^<|[/\\][Ll]ib[/\\](?:python\d\.\d+t?[/\\]|(?:runpy|contextlib)\.py)")
 _TORCH_FOLDER = re.compile(
@@ -33,16 +35,16 @@ class Places:
         self._new_id = new_id
         self._torch_folders: list[str] = []
         """A packaged program may see torch under several paths."""
-        self._named: dict[str, None] = {}
-        self._long_names: dict[str, str | None] = {}
+        self._paths: dict[str, dict[str, None]] = defaultdict(dict)
+        """By the end of their names."""
         self.lines: dict[str, dict[int, str]] = {}
         """Of each file that has a location."""
         self._locations: dict[tuple[str, int, str, str], Location] = {}
         self._stacks: dict[tuple[StackId | None, Location], Stack] = {}
 
     def know(self, path: str) -> None:
-        if path not in self._named:
-            self._named[path] = None
+        if path not in (alike := self._paths[path[-_ENDING:]]):
+            alike[path] = None
             found, folders = _TORCH_FOLDER.search(path), self._torch_folders
             if found and path[: found.end()] not in folders and len(folders) < _MOST_TORCH_FOLDERS:
                 folders.append(path[: found.end()])
@@ -73,13 +75,12 @@ class Places:
         return found
 
     def long_name(self, short: str) -> str | None:
-        """Torch cuts off the start that a path has in common with its own folder."""
-        if self._long_names.get(short) is None:
-            folder = self._torch_folders[0][:300] if self._torch_folders else ""
-            starts = (folder[:n] for n in range(len(folder) + 1))
-            paths = (start + short for start in starts)
-            self._long_names[short] = next((each for each in paths if each in self._named), None)
-        return self._long_names[short]
+        """Torch cuts off the folders that a path shares with its own, and one more character."""
+        alike = islice(self._paths.get(short[-_ENDING:], ()), _MOST_ALIKE)
+        cuts = {path: path.removesuffix(short)[:-1] for path in alike if path.endswith(short)}
+        own = self._torch_folders
+        found = [path for path, cut in cuts.items() if any(each.startswith(cut) for each in own)]
+        return max(found, key=len, default=None)
 
     def of_entries(self, entries: Sequence[StackEntry], table: dict[int, str]) -> list[Location]:
         """A stack of the log's own, without plumbing."""
