@@ -30,10 +30,17 @@ def test_the_compiles_and_their_attempts_are_the_same(site, logged):
 
 
 def test_each_text_of_a_compile_is_an_artifact(site, logged):
-    kept = {"".join(each.text.split()) for each in logged.artifacts}  # tlparse indents JSON.
+    def content(text):
+        """tlparse sorts and indents JSON."""
+        try:
+            return json.dumps(json.loads(text), sort_keys=True)
+        except ValueError:
+            return text
+
+    kept = {content(each.text) for each in logged.artifacts}
     files = [path for path in site.glob("-_*/*") if path.suffix != ".html"]
     assert len(files) > 50
-    assert [path.name for path in files if "".join(path.read_text().split()) not in kept] == []
+    assert [path.name for path in files if content(path.read_text()) not in kept] == []
 
 
 def test_both_have_the_failures_and_the_flame_chart(site, logged):

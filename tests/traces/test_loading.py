@@ -7,7 +7,17 @@ import subprocess
 import sys
 
 import pytest
-from support.logs import JOB, job_log, joined, line_of, parts_of, record, records, without
+from support.logs import (
+    JOB,
+    job_log,
+    joined,
+    line_of,
+    parts_of,
+    record,
+    records,
+    without,
+    written_log,
+)
 
 import jitscope
 from jitscope import cli
@@ -164,6 +174,17 @@ def test_source_is_refused_where_it_cannot_apply(logged, opened, tmp_path):
         jitscope.load(tmp_path / "r.json", source=tmp_path)
     with pytest.raises(jitscope.OptionError, match="is not a folder"):
         opened(job_log(), source=tmp_path / "r.json")
+
+
+@pytest.mark.on_demand
+def test_a_warm_start_has_the_graphs_and_kernels_of_a_cold_one(opened, tmp_path):
+    caches = {"TORCHINDUCTOR_FX_GRAPH_CACHE": "1", "TORCHINDUCTOR_AUTOGRAD_CACHE": "1"}
+    caches["TORCHINDUCTOR_CACHE_DIR"] = str(tmp_path / "cache")
+    cold, warm = (opened(written_log(JOB, **caches)) for _ in range(2))
+    assert {event.outcome for event in warm.caches} == {"hit"}
+    assert not warm.logs[0].losses
+    found = jitscope.diff(cold, warm)
+    assert (found.nodes, found.kernels, found.guards) == ((), (), ())
 
 
 def test_a_cached_graph_does_not_bring_another_programs_lines(opened):

@@ -28,7 +28,7 @@ def findings(report: ReportData) -> Iterator[Finding]:
                 f"{code(log.name)}."
             )
             yield Finding("log", "info", text, "To open another, name its file.")
-    is_mapped = any("provenance_tracking_node" in each.name for each in report.artifacts)
+    is_mapped = any("provenance_tracking" in each.name and each.size for each in report.artifacts)
     unlinked = sum(not kernel.nodes for kernel in report.kernels)
     if report.logs and unlinked and not is_mapped:
         text = (

@@ -51,11 +51,11 @@ class _Mappings(msgspec.Struct, rename="camel"):
 class _Lowering:
     """One graph's way through the stages. DDP sends several parts of one frame that way."""
 
+    is_cached: bool
     graphs: list[LogRecord] = field(default_factory=list)
     output: str = ""
     mappings: _Mappings = field(default_factory=_Mappings)
     stack_traces: dict[str, list[str]] = field(default_factory=dict)
-    is_cached: bool = False
 
 
 class FrameStages:
@@ -102,23 +102,21 @@ class FrameStages:
                 self._output(lowering, post_grad, is_backward)
 
     def _lowerings(self, records: Sequence[LogRecord]) -> Iterator[_Lowering]:
-        current, is_cached = _Lowering(), False
+        is_cached = any(record.kind.endswith("_cache_hit") for record in records)
+        current = _Lowering(is_cached)
         for record in records:
             kind = record.kind
             if (kind in _GRAPHS or kind in _OUTPUTS) and current.output:
                 yield current
-                current = _Lowering()
+                current = _Lowering(is_cached)
             if kind in _GRAPHS:
                 current.graphs.append(record)
             elif kind in _OUTPUTS:
                 current.output = record.payload
             elif kind == _AOT_KERNELS and current.output:
                 current.output += f"\n{record.payload}"
-            elif kind in (_MAPPINGS, _STACK_TRACES):
+            elif kind in (_MAPPINGS, _STACK_TRACES) and record.payload:  # A hit may have none.
                 self._read_provenance(record, current)
-            elif kind.startswith("aotautograd_cache_"):
-                is_cached = kind.endswith("_hit")
-            current.is_cached |= is_cached or kind == "fx_graph_cache_hit"
         yield current
 
     def _read_provenance(self, record: LogRecord, lowering: _Lowering) -> None:
@@ -147,11 +145,11 @@ class FrameStages:
             phase = "backward" if is_backward else "forward"
             aot = self._backward_like(printed) if is_backward else self._latest("aot", "forward")
             origin = Origin(aot or (None if is_backward else before), aot is not None)
-            origin.is_cached = lowering.is_cached
         elif phase == "backward" or (phase == "forward" and last and last.phase == "joint"):
             origin = Origin(self._latest("aot", "joint"), same_names=True)
         else:
             origin = Origin(before)
+        origin.is_cached = lowering.is_cached
         if phase != "backward" and before:
             origin.recorded = _recorded(lowering.mappings, before)
         return self.maker.graph(printed, stage, phase, origin)
