@@ -1,9 +1,10 @@
 """The oracle for a log is a live capture of the same program."""
 
+import runpy
+
 import pytest
 import torch
-from support import logged_job
-from support.logs import job_log, line_of, without
+from support.logs import JOB, job_log, line_of, without
 
 import jitscope
 
@@ -17,7 +18,7 @@ def live():
         torch._dynamo.config.patch(recompile_limit=8),
         jitscope.capture(build=False, backward=True) as capture,
     ):
-        logged_job.main()
+        runpy.run_path(str(JOB), run_name="__main__")
     torch.compiler.reset()
     return capture.report
 
@@ -173,6 +174,10 @@ def test_the_advice_is_the_same(logged, live):
 
     assert set(view(logged)) <= set(view(live))
     assert {kind for kind, *_ in view(logged)} == {"break", "failed", "recompile", "limit"}
+
+
+def test_a_diff_of_the_two_finds_no_change(logged, live):
+    assert not jitscope.diff(live, logged), str(jitscope.diff(live, logged))
 
 
 def test_the_flame_chart_has_each_compile_and_adds_up_to_the_metrics(logged):

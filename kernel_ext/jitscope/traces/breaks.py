@@ -46,7 +46,9 @@ def read_break(payload: str, places: Places) -> MetBreak:
         stack = [places.location(start[1], int(start[2]))]
     message = parse_break(reason[preamble.end() :] if preamble else reason)
     if stack:
-        stack[-1] = _pointing_at_a_call(stack[-1], message, is_call=" CALL" in reason[:80])
+        callers = (_pointing_at_a_call(at, "", is_call=not at.span) for at in stack[:-1])
+        is_call = " CALL" in reason[:80]
+        stack = [*callers, _pointing_at_a_call(stack[-1], message.context, is_call=is_call)]
     # A function that goes into the graph whole is run on fake tensors, and may fail in its Python.
     run = "\n".join(_IN_FUNCTIONAL.findall(text.partition("\nTraceback (most recent")[2])[-1:])
     stack += places.of_traceback(run)
@@ -119,11 +121,11 @@ def _eager_parts(met: MetBreak, frame: Frame) -> list[EagerPart]:
     ]
 
 
-def _pointing_at_a_call(at: Location, message: BreakMessage, *, is_call: bool) -> Location:
+def _pointing_at_a_call(at: Location, context: str, *, is_call: bool) -> Location:
     """Torch's marks under the line may be missing, or cover an expression around the call."""
     line = SourceLine(at)
     calls = [each for each in line.nodes() if isinstance(each, ast.Call)]
-    words = set(re.findall(r"\w+", message.context))
+    words = set(re.findall(r"\w+", context))
     named = [each for each in calls if _name_of(each) in words]
     calls = named or calls * is_call
     if len(calls) != 1 or (at.span and not is_call):

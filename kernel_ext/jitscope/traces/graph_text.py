@@ -19,6 +19,9 @@ _DECLARED = re.compile(r'(\w+)(?: ?: (?:"([^"]*)"|[\w.]+(?:\[[^\]]*\])?))?(?: = 
 _PLACE = re.compile(r"File: (.+?):(\d{1,9})(?: in ([^\s,]+))?, code: ?(.*)")
 _CLASS = re.compile(r"class ([^\s(]+)\(")
 _NAME = re.compile(r"""'[^']*'|"[^"]*"|\.\w+|(\w++)(?! ?=[^=])""")
+_RESPELLED = re.compile(
+    r"""device\(type='(?P<device>\w+)'(?:, index=(?P<index>\d+))?\)|'[^']*'|"[^"]*"| = """
+)
 _BINARY = re.compile(r"(\S+) ([-+*/%@&|^<>=!]{1,2}) (\S+)")
 _SUBSCRIPT = re.compile(r"(\w+)\[(.*)\]")
 _ATTRIBUTE = re.compile(r"(\w+)\.([\w.]+)")
@@ -177,9 +180,18 @@ class _Parser:
         return "call_function", _target(callee), arguments
 
     def _add(self, name: str, annotation: str, op: str, target: str, arguments: str) -> None:
+        if " = " in arguments or "device(" in arguments:
+            arguments = _RESPELLED.sub(_respelled, arguments)
         self._statements[name] = Statement(
             sys.intern(name), op, target, arguments, annotation, self._place, self._is_backward
         )
+
+
+def _respelled(found: re.Match[str]) -> str:
+    """As a live capture writes keywords and devices. Strings stay as they are."""
+    if found["device"]:
+        return repr(":".join(filter(None, (found["device"], found["index"]))))
+    return "=" if found[0] == " = " else found[0]
 
 
 def _operation(expression: str) -> tuple[str, str, str]:
@@ -203,7 +215,10 @@ def _attribute_path(expression: str) -> str:
 @functools.lru_cache(maxsize=4096)
 def _target(callee: str) -> str:
     """As a live capture names it."""
-    return callee.removeprefix("torch.ops.").replace("torch._C._nn.", "torch.nn.functional.")
+    if callee.startswith("torch.ops."):
+        return callee.removeprefix("torch.ops.")
+    module, _, name = callee.replace("torch._C._nn.", "torch.nn.functional.").rpartition(".")
+    return name if not module or "._" in f".{module}" else f"{module}.{name}"
 
 
 @functools.lru_cache(maxsize=4096)

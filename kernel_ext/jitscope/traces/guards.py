@@ -17,7 +17,7 @@ MAX_LINE = 4000
 
 _BRANCH = re.compile(r"^((?:\| )*)\+- (\w+)(?:: (.*))?", re.MULTILINE)
 _SOURCE = re.compile(r"source=(.*?), accessed_by=")
-_NAMED = re.compile(r", type=<(class|function) '?([\w.<>]*\w)")
+_CLASS = re.compile(r", type=<class '([\w.<>]+)'>")
 
 
 class _Listed(msgspec.Struct):
@@ -62,10 +62,8 @@ class GuardReader:
 
     def _guard(self, source: str, kind: str, text: str) -> Guard:
         check = split_comment(kind, text)
-        named = _NAMED.search(check.code) if kind in ("TYPE_MATCH", "ID_MATCH") else None
-        expected = f"{named[1]} {named[2].rpartition('.')[2]}" if named else ""
-        if kind == "ID_MATCH" and expected.startswith("class "):  # It is that of the object.
-            expected = f"{expected.removeprefix('class ')} object"
+        named = _CLASS.search(check.code) if kind == "TYPE_MATCH" else None
+        expected = f"class {named[1].rpartition('.')[2]}" if named else ""
         guard = guard_of(GuardId(0), source, check)
         return replace(guard, expected=expected, location=self.location(check))
 

@@ -102,7 +102,8 @@ def _pair_by_operands(pairing: Pairing[Described], *, same_operation: bool) -> N
 
 
 def _described(report: ReportData, graphs: Iterable[Graph]) -> Iterator[Described]:
-    for graph in graphs:
+    # A backward is compiled late, unless it comes from the cache with its forward.
+    for graph in sorted(graphs, key=lambda each: each.frame or 0):
         known: dict[int, Described] = {}
         for node in graph.nodes:
             operands = [known[each] for each in node.inputs if each in known]

@@ -9,6 +9,7 @@ from jitscope.analysis.compare import measures, text
 from jitscope.analysis.compare.caches import has_stored_code, miss_causes, misses_gist
 from jitscope.analysis.compare.dynamo import dynamo_groups
 from jitscope.analysis.compare.kernels import kernel_changes
+from jitscope.analysis.compare.logs import equally_known
 from jitscope.analysis.compare.nodes import node_changes, pair_nodes
 from jitscope.analysis.compare.pairing import grouped
 from jitscope.analysis.compare.partial import known_figures, observed_changes, which_is_partial
@@ -42,6 +43,7 @@ def compare(
     names: tuple[str, str],
     targets: Sequence[str] | None = None,
 ) -> Comparison:
+    before, after = equally_known(before, after)
     pairs = _target_pairs(before, after) if targets is None else [_checked(before, after, targets)]
     groups = list(dynamo_groups(before, after))
     traced = pair_nodes(before, _graphs(before, "dynamo"), after, _graphs(after, "dynamo"))
