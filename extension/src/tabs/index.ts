@@ -1,6 +1,7 @@
 import { unique } from "../collections";
 import { gpuTab } from "../gpu/GpuTab";
 import { autogradTab } from "./Autograd";
+import { cachesTab } from "./caches/Caches";
 import { diffTab } from "./diff/Diff";
 import { breaksTab } from "./dynamo/Breaks";
 import { bytecodeTab } from "./dynamo/Bytecode";
@@ -10,10 +11,13 @@ import { recompilesTab } from "./dynamo/Recompiles";
 import { shapesTab } from "./dynamo/Shapes";
 import { exportTab } from "./export/Export";
 import { fusionTab } from "./fusion/Fusion";
+import { logTab } from "./log/Log";
 import { modulesTab } from "./modules/Modules";
 import { numbersTab } from "./numbers/Numbers";
 import { passesTab } from "./passes/Passes";
 import { provenanceTab } from "./provenance/Provenance";
+import { collectivesTab } from "./ranks/Collectives";
+import { ranksTab } from "./ranks/Ranks";
 import type { Question, Tab } from "./tab";
 import { timeTab } from "./time/Time";
 
@@ -39,7 +43,10 @@ export const QUESTIONS: readonly Question[] = [
   { title: "Why did it recompile?", tabs: [recompilesTab, guardsTab, shapesTab] },
   GENERATED,
   { title: "Where did the time go?", tabs: [timeTab, fusionTab] },
+  { title: "Was it cached?", tabs: [cachesTab, timeTab] },
   { title: "Are the numbers right?", tabs: [numbersTab, provenanceTab, passesTab] },
+  { title: "Do the ranks agree?", tabs: [ranksTab, collectivesTab] },
+  { title: "What is in the log?", tabs: [logTab] },
   { title: "What changed?", tabs: [diffTab, provenanceTab] },
 ];
 

@@ -1,5 +1,6 @@
 """Finds the collectives in a report's graphs, in the order in which each graph launches them."""
 
+import itertools
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterator
@@ -21,6 +22,8 @@ _OPERATOR = re.compile(
     r"(?!_wrap_tensor|mesh_)(\w+)"
 )
 _CONSTANT = re.compile(r"'[^']*'|\[[\d, ]*\]|(?<![\w.])\d+\b")
+_SIZED = ("all_gather_into_tensor", "reduce_scatter_tensor")
+_GROUP_SIZE = re.compile(r"\b(\d{1,6}), '[^']*'$")
 _STAGES = ("post_grad", "aot", "dynamo")
 _SCHEDULE = "inductor_collective_schedule"
 
@@ -33,6 +36,13 @@ def operator_of(target: str) -> str:
 
 def is_wait(collective: Collective) -> bool:
     return collective.operator.startswith("wait_")
+
+
+def least_world_size(report: ReportData) -> int:
+    """A gather or a scatter in a graph names the size of its process group."""
+    sized = (each for each in report.collectives if each.operator.startswith(_SIZED))
+    sizes = (int(size) for each in sized for size in _GROUP_SIZE.findall(each.settings))
+    return max(report.world_size, *sizes, 0)
 
 
 def users_line(report: ReportData, stack: StackId | None) -> Location | None:
@@ -50,11 +60,33 @@ def find_collectives(report: ReportData) -> tuple[Collective, ...]:
     for graph in report.graphs:
         by_frame[graph.frame].append(graph)
     schedules = _logged_schedules(report)
+    codes: dict[FrameId | None, object] = {
+        each.id: (each.function, each.resumed_at or each.location) for each in report.frames
+    }
     found: list[Collective] = []
+    orders, numbers = set(), itertools.count(1)
     for frame, graphs in by_frame.items():
         own = [each for graph in _lowest(graphs) for each in _of_graph(report, graph, calls)]
-        found += _as_logged(own, schedules.get(frame), frame)
+        own = _as_logged(own, schedules.get(frame), frame)
+        order = (
+            codes.get(frame, frame),
+            *((each.operator, each.settings, each.phase) for each in own),
+        )
+        is_new = order not in orders
+        orders.add(order)
+        found += (
+            replace(each, number=next(numbers)) if is_new and not is_wait(each) else each
+            for each in own
+        )
     return tuple(found)
+
+
+def rests_on_damage(report: ReportData) -> bool:
+    """Whether the order of its collectives is another without the records that are damaged."""
+    whole = tuple(each for each in report.artifacts if not each.is_damaged)
+    return len(whole) < len(report.artifacts) and report.collectives != find_collectives(
+        replace(report, artifacts=whole)
+    )
 
 
 def _lowest(graphs: list[Graph]) -> list[Graph]:
@@ -69,10 +101,10 @@ def _of_graph(
     report: ReportData, graph: Graph, calls: dict[int | None, list[Kernel]]
 ) -> Iterator[Collective]:
     def described(operator: str, node: Node | None, kernel: Kernel | None) -> Collective:
-        at = users_line(report, node.stacks[0]) if node and node.stacks else None
+        place = _place(report, graph, node)
         settings = ", ".join(_CONSTANT.findall(node.arguments)) if node else ""
         links = node.id if node else None, kernel.id if kernel else None
-        return Collective(operator, graph.frame, graph.phase, settings, *links, at)
+        return Collective(operator, graph.frame, graph.phase, settings, *links, *place)
 
     # Inductor may launch them in another order than the graph has them.
     for kernel in calls.get(graph.id, ()):
@@ -85,6 +117,18 @@ def _of_graph(
     for inner in graph.subgraphs:
         if calls.get(inner.id) or not calls.get(graph.id):
             yield from _of_graph(report, inner, calls)
+
+
+def _place(report: ReportData, graph: Graph, node: Node | None) -> tuple[Location | None, bool]:
+    """A log has only a node's innermost line, and compiled autograd traces code of its own."""
+    stack = node.stacks[0] if node and node.stacks else None
+    at = users_line(report, stack)
+    if at and users_innermost([at], report):
+        return at, False
+    frame = next((each for each in report.frames if each.id == graph.frame), None)
+    around = (frame.caller, frame.resumed_at or frame.location) if frame else ()
+    outer = users_innermost([each for each in around if each], report)
+    return (outer, True) if outer else (at, False)
 
 
 def _logged_schedules(report: ReportData) -> dict[FrameId | None, list[str]]:
@@ -102,7 +146,7 @@ def _logged_schedules(report: ReportData) -> dict[FrameId | None, list[str]]:
 def _as_logged(
     own: list[Collective], logged: list[str] | None, frame: FrameId | None
 ) -> list[Collective]:
-    """Where a log has Inductor's own word on the order, that counts."""
+    """Where a log has Inductor's own word on the order, that counts. See `rests_on_damage`."""
     if not logged or logged == [each.operator for each in own]:
         return own
     waiting: dict[str, deque[Collective]] = defaultdict(deque)

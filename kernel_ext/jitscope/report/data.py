@@ -33,7 +33,8 @@ FORMAT_VERSION = 1
 class RankGroup(Record):
     """Ranks that behave alike. `report` is that of the rank `shown`, and has ids of its own.
 
-    The largest group has none, because the report around it is that group's.
+    The largest group has none, because the report around it is that group's. `is_doubtful`
+    says that its order of collectives, or the largest group's, rests on a damaged record.
     """
 
     ranks: tuple[int, ...]
@@ -41,6 +42,7 @@ class RankGroup(Record):
     report: "ReportData | None" = None
     divergence: Divergence | None = None
     parting: Parting | None = None
+    is_doubtful: bool = False
 
 
 class Ranks(Record):
@@ -60,7 +62,7 @@ class ReportData(Record, dict=True, gc=True):
     but not built. `seconds` is the time spent compiling. `partial` is empty for a run that
     reached its end, and otherwise says in a sentence why the report stops short of it. `redacted`
     says that the user's strings and comments have been replaced. A report of several `ranks` is
-    otherwise that of one rank in their largest group.
+    otherwise that of one rank in their largest group. The job has at least `world_size` ranks.
     """
 
     version: int
@@ -107,6 +109,7 @@ class ReportData(Record, dict=True, gc=True):
     collectives: tuple[Collective, ...] = ()
     issued: tuple[Issued, ...] = ()
     ranks: Ranks | None = None
+    world_size: int = 0
 
     def sources(self, item: Node | Kernel | CodeLine) -> tuple[Location, ...]:
         """The locations that `item` came from. Callers come before the functions inlined there."""

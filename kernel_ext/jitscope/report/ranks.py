@@ -11,21 +11,30 @@ Aspect = Literal["frame", "break", "graph", "code", "collectives"]
 
 
 class Rank(Record):
-    """`group` is a place in `Ranks.groups`. `partial` says why its report stops early."""
+    """`group` is a place in `Ranks.groups`. `partial` says why its report stops early.
+
+    `lost` counts the records of its log that were damaged. `last_compile` is the label of its
+    latest, and `issued` counts the collectives that it started, where that is known.
+    """
 
     number: int
     group: int
     seconds: float
     partial: str = ""
+    lost: int = 0
+    last_compile: str = ""
+    issued: int = 0
 
 
 class Divergence(Record):
     """The first compile in which a group differs from the largest, and the first thing in it.
 
     `expected` is what the largest group has there and `found` what this one has. One is empty where
-    that side has nothing more. `item` is the id of `found`, in this group's report.
+    that side has nothing more. `item` is the id of `found`, in this group's report. `place`
+    counts the compiles before it.
     """
 
+    place: int
     label: str
     function: str
     aspect: Aspect
@@ -38,8 +47,8 @@ class Divergence(Record):
 class Parting(Record):
     """The first collective in which a group differs from the largest.
 
-    `number` is an `Issued.number` if it `was_issued`, and otherwise counts `report.collectives`
-    from 1. `expected` and `found` are as in a `Divergence`.
+    `number` is an `Issued.number` if it `was_issued`, and otherwise a `Collective.number`.
+    `expected` and `found` are as in a `Divergence`.
     """
 
     number: int

@@ -12,17 +12,19 @@ from jitscope.report.frames import Attempt, Frame
 from jitscope.report.record import FrameId
 from jitscope.report.shapes import SizeSymbol
 from jitscope.report.source import Location
-from jitscope.traces import outcomes, recompiles, stages, symbols
+from jitscope.traces import outcomes, outside, recompiles, stages, symbols
+from jitscope.traces.break_messages import parse_break
 from jitscope.traces.breaks import Breaks, MetBreak, read_break
 from jitscope.traces.caches import add_cache_events
 from jitscope.traces.guards import GuardReader
-from jitscope.traces.names import RESUME_NAME, dotted, given_name
+from jitscope.traces.names import RESUME_NAME, dotted, given_name, in_user_terms
 from jitscope.traces.places import Places
-from jitscope.traces.records import MALFORMED, LogRecord, StackEntry
+from jitscope.traces.records import MALFORMED, LogRecord, Name, StackEntry
 
 STARTS = ("recompile_reasons", "dynamo_start")
 
 _ENTRY_POINT = re.compile(r"_dynamo[/\\]eval_frame\.py$")
+_UNLOGGED = "The log does not give the reason"
 _RESTARTED = "It met a graph break, and started again to stop just before it."
 
 
@@ -38,7 +40,9 @@ class Shared:
     latest: dict[tuple[bytes, str], "Compile"] = field(default_factory=dict)
     """By process and compile id. After `torch._dynamo.reset()` the ids start again."""
     broken: dict[tuple[str, str, int], "Compile"] = field(default_factory=dict)
-    """By file, function and line, the last compile that broke there. Line 0 is any."""
+    """By file, function and line, the last compile that broke there."""
+    traced_last: dict[tuple[str, str], "Compile"] = field(default_factory=dict)
+    """By file and function."""
 
 
 class _Start(msgspec.Struct):
@@ -53,8 +57,10 @@ class Compile:
         self.stages = stages.FrameStages(self.frame.id, places, report, shared.on_fault)
         self._symbols = symbols.FrameSymbols(self.frame.id, places, report.new_id)
         self.symbols: list[SizeSymbol] = []
-        self.is_started = self.is_ended = False
-        self._is_traced = False
+        self.is_started = self.is_ended = self.has_broken = False
+        self.has_lost_a_record = self._is_traced = False
+        self.call: outside.Call | None = None
+        self._code: tuple[str, int, str] | None = None
         self._held: list[LogRecord] = []
         self._met: MetBreak | None = None
         self._entered_from: Location | None = None
@@ -70,8 +76,10 @@ class Compile:
         elif kind in symbols.KINDS:
             self._symbols.read(record, self._table, self._is_traced)
         elif kind == "describe_source":
-            source = msgspec.convert(record.body["source"], str)
-            self.stages.maker.labels[re.sub(r"[\W_]+", "_", source)] = dotted(source)
+            source = msgspec.convert(record.body["source"], Name)
+            parameter = re.sub(r"[\W_]+", "_", source)
+            self.stages.maker.labels[parameter] = dotted(source)
+            self._symbols.inputs[parameter] = in_user_terms(source)
         elif kind == "dynamo_start":
             self.is_started = True
             self._begin(msgspec.convert(record.body, _Start).stack)
@@ -90,10 +98,18 @@ class Compile:
         elif kind in ("compilation_metrics", "bwd_compilation_metrics"):
             self._measured(msgspec.convert(record.body, outcomes.Metrics), record)
 
+    def called_by(self, call: outside.Call) -> None:
+        self.call = call
+        at = next(iter(self._shared.places.of_entries([call.site], self._table)), None)
+        self.frame = replace(
+            self.frame, function=call.function, location=at, caller=at, exported=call.is_export
+        )
+
     def flush(self, is_backward: bool = False) -> None:
         held, self._held = self._held, []
         self.stages.read(held, is_backward)
-        cached = [each for each in held if each.kind not in stages.KINDS]
+        # AOTInductor uses none of the caches.
+        cached = [e for e in held if e.kind not in stages.KINDS and not self.stages.export_steps]
         try:
             add_cache_events(cached, self.frame.id, self._shared.report)
         except MALFORMED:
@@ -102,12 +118,15 @@ class Compile:
     def end(self, metrics: outcomes.Metrics | None, attempts: int = 0) -> None:
         """Without `metrics`, the log does not say how it ended."""
         shared, self.is_ended = self._shared, True
+        if metrics and metrics.co_name:  # An older log's stack stops short of the frame.
+            self._code = metrics.co_filename or "", metrics.co_firstlineno or 0, metrics.co_name
+        if self._code:
+            self._name(*self._code)
+        self._held = [each for each in self._held if each.attempt >= attempts]
         self.flush()
         traced = self.stages.traced
         self.symbols = self._symbols.finished(traced)
         self.frame = replace(self.frame, dynamic=symbols.dynamic_values(self.symbols))
-        if metrics and not self.frame.function and metrics.co_name:
-            self._name(metrics.co_filename or "", metrics.co_firstlineno or 0, metrics.co_name)
         if self._failures:
             self._explain_recompile()
         met = self._met
@@ -115,7 +134,11 @@ class Compile:
             met = met or (None if metrics.error else outcomes.unlogged_break(metrics))
             context = self._traceback, shared.places, shared.report.torch_version
             self.frame, met = outcomes.ended(self.frame, metrics, met, *context)
-        if metrics and self.frame.outcome == "compiled" and not (self.stages.graphs or met):
+        if (
+            metrics
+            and self.frame.outcome == "compiled"
+            and not (self.stages.graphs or met or self.has_lost_a_record or self.call)
+        ):
             reason = "The log holds no graph for it."
             self.frame = replace(
                 self.frame, outcome="skipped", skip_cause="no_operations", reason=reason
@@ -146,10 +169,7 @@ class Compile:
             return
         places, table = self._shared.places, self._table
         *callers, own = stack
-        paths = [
-            each.filename if isinstance(each.filename, str) else table.get(each.filename, "")
-            for each in stack
-        ]
+        paths = [each.path(table) for each in stack]
         entry = next((n for n, path in enumerate(paths) if _ENTRY_POINT.search(path)), len(callers))
         self._entered_from = next(iter(places.of_entries(callers[:entry][-1:], table)), None)
         if RESUME_NAME.fullmatch(own.name):  # The pieces before it have handed over to it.
@@ -159,7 +179,7 @@ class Compile:
         nearest = next(own_lines, None)
         caller = [] if nearest is None else places.of_entries([callers[nearest]], table)
         self.frame = replace(self.frame, caller=next(iter(caller), None))
-        self._name(paths[-1], own.line or 0, own.name)
+        self._code = paths[-1], own.line or 0, own.name
 
     def _name(self, path: str, line: int, name: str) -> None:
         shared, function = self._shared, given_name(name)
@@ -169,23 +189,28 @@ class Compile:
             self.stages.maker.caller = self.frame.caller
         if at and (resumed := RESUME_NAME.fullmatch(name)):
             start = shared.places.location(path, int(resumed[2]), name)
-            lines = ((start.file, function, each) for each in (start.line, 0))
-            before = next(filter(None, map(shared.broken.get, lines)), None)
             self.frame = replace(self.frame, resumed_at=start)
-            if before:
-                self.frame = replace(
-                    self.frame, resumes=before.frame.id, location=before.frame.location
-                )
-                shared.breaks.locate(before.frame, start)
+            if before := self._piece_before(start):
+                self.frame = replace(self.frame, resumes=before.id, location=before.location)
+        if at:
+            shared.traced_last[at.file, function] = self
+
+    def _piece_before(self, start: Location) -> Frame | None:
+        shared, key = self._shared, (start.file, start.function, start.line)
+        if key not in shared.broken and (last := shared.traced_last.get(key[:2])):
+            shared.broken[key] = last
+            if not last.has_broken:  # An older log tells of a break only if Dynamo restarted.
+                shared.breaks.add(MetBreak(parse_break(_UNLOGGED), ()), last.frame, None)
+            shared.breaks.locate(last.frame, start)
+        return shared.broken[key].frame if key in shared.broken else None
 
     def _broke(self, met: MetBreak, attempts: int) -> None:
-        frame, shared = self.frame, self._shared
+        frame, shared, self.has_broken = self.frame, self._shared, True
         shared.breaks.add(met, frame, self._entered_from)
         if attempts == 1 and frame.outcome == "compiled":
             self.frame = replace(frame, abandoned=(Attempt(_RESTARTED),))
         if frame.location:
-            lines = [at.line for at in met.stack if at.function == frame.function]
-            for line in (0, *lines):
+            for line in (at.line for at in met.stack if at.function == frame.function):
                 shared.broken[frame.location.file, frame.function, line] = self
 
     def _explain_recompile(self) -> None:

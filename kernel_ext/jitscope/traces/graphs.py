@@ -29,6 +29,8 @@ MOST_IN_A_RUN = 24
 
 NO_LINE = "The log gives no line of source for it."
 _FROM_CACHE = "It came from the cache, with the lines of whichever program stored it."
+_WRITE_BACK = "aten.copy_.default"
+"""Of a mutated input. It has no line, but the value that it writes does."""
 _VIEW = re.compile(
     r"aten\.(view|_unsafe_view|reshape|permute|t|transpose|expand|squeeze|unsqueeze|slice|select"
     r"|alias|detach|as_strided|split|split_with_sizes|unbind|diagonal|unfold)\."
@@ -55,6 +57,7 @@ class FrameGraphs:
         self.labels: dict[str, str] = {}
         self.target = ""
         self._stacks: dict[Place, tuple[StackId, ...]] = {}
+        self._at_line: dict[tuple[str, int], tuple[StackId, ...]] = {}
         self._traced: dict[str, set[Place]] = defaultdict(set)
         """By its text, where a line of this frame's own trace is."""
 
@@ -81,6 +84,9 @@ class FrameGraphs:
             inputs = {nodes[name].id: nodes[name] for name in statement.names() if name in nodes}
             held = [subgraphs[statement.target].id] if statement.target in subgraphs else []
             held += (each for n in inputs.values() if n.op == "get_attr" for each in n.subgraphs)
+            if not (stacks[place] or sources) and statement.target == _WRITE_BACK and inputs:
+                sources = [*inputs.values()][-1:]
+                links = (Link("neighbour", (sources[0].id,)),)
             own = stacks[place] or (sources[0].stacks if sources else ())
             why = _FROM_CACHE if statement.place else NO_LINE
             nodes[statement.name] = Node(
@@ -103,6 +109,11 @@ class FrameGraphs:
             graph_id, *where, (*nodes.values(),), self._frame, printed.name, (*subgraphs.values(),)
         )
 
+    def stacks_in(self, traceback: str) -> set[StackId]:
+        """Those of this frame's nodes that end in a line of the traceback."""
+        lines = re.findall(r'File "([^"\n]+)", line (\d{1,9})', traceback)
+        return {stack for path, line in lines for stack in self._at_line.get((path, int(line)), ())}
+
     def _label(self, statement: Statement, sources: Sequence[Node]) -> str:
         if statement.op != "placeholder":
             return ""
@@ -117,7 +128,7 @@ class FrameGraphs:
         if place not in self._stacks:
             at = self._places.location(*place)
             stack = self._places.stack(filter(None, (self.caller, at)))
-            self._stacks[place] = (stack,) if stack else ()
+            self._stacks[place] = self._at_line[place[:2]] = (stack,) if stack else ()
             self._traced[place[3]].add(place)
         return self._stacks[place]
 

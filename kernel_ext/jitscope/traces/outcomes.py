@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from jitscope.analysis.failures import MAX_QUOTED
+from jitscope.analysis.fixes import torch_release
 from jitscope.analysis.wording import first_line, function_name
 from jitscope.report.findings import Finding
 from jitscope.report.frames import Frame
@@ -14,7 +15,7 @@ from jitscope.report.privacy import without_home
 from jitscope.traces.break_messages import parse_break
 from jitscope.traces.breaks import MAX_MESSAGE, MetBreak
 from jitscope.traces.places import Places
-from jitscope.traces.records import Count
+from jitscope.traces.records import Count, Name
 
 MAX_REASON = 4000
 
@@ -29,7 +30,7 @@ _LOGS_EVERY_SKIP = (2, 11)
 
 
 class Metrics(msgspec.Struct):
-    co_name: str | None = None
+    co_name: Name | None = None
     co_filename: str | None = None
     co_firstlineno: Count | None = None
     fail_type: str | None = None
@@ -41,6 +42,7 @@ class Metrics(msgspec.Struct):
     entire_frame_compile_time_s: _Time | None = None
     inductor_compile_time_s: _Time | None = None
     dynamo_time_before_restart_s: _Time | None = None
+    dynamo_cumulative_compile_time_us: _Time | None = None
     duration_us: _Time | None = None
     dynamo_config: str | None = None
     pytorch_version: str | None = None
@@ -48,7 +50,8 @@ class Metrics(msgspec.Struct):
 
     @property
     def seconds(self) -> float:
-        whole = self.entire_frame_compile_time_s or (self.duration_us or 0) / 1e6
+        microseconds = self.duration_us or self.dynamo_cumulative_compile_time_us or 0
+        whole = self.entire_frame_compile_time_s or microseconds / 1e6
         return whole or self.inductor_compile_time_s or self.dynamo_time_before_restart_s or 0.0
 
     @property
@@ -60,7 +63,7 @@ class Metrics(msgspec.Struct):
 def unlogged_break(metrics: Metrics) -> MetBreak | None:
     """Older logs tell of a break only as the reason for a restart. Other restarts give a class."""
     reasons = [each for each in metrics.restart_reasons or () if not each.startswith("<class ")]
-    return MetBreak(parse_break(reasons[0][:MAX_MESSAGE]), ()) if reasons else None
+    return MetBreak(parse_break(reasons[0][:MAX_MESSAGE].strip("'")), ()) if reasons else None
 
 
 def ended(
@@ -96,8 +99,7 @@ def ended(
     if not stack and metrics.fail_user_frame_filename and metrics.fail_user_frame_lineno:
         stack = [places.location(metrics.fail_user_frame_filename, metrics.fail_user_frame_lineno)]
     frame = replace(frame, outcome="failed", error=error, reason=reason or error, stack=(*stack,))
-    release = tuple(map(int, re.findall(r"\d{1,4}", version)[:2]))
-    if error in _SOFT_ERRORS and release >= _LOGS_EVERY_SKIP:
+    if error in _SOFT_ERRORS and torch_release(version) >= _LOGS_EVERY_SKIP:
         return frame, MetBreak(parse_break(reason), frame.stack, "error")
     return frame, met
 

@@ -5,12 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
+from msgspec.structs import replace
 
 from jitscope.report.builder import ReportBuilder
+from jitscope.report.exports import ExportStep
 from jitscope.report.graphs import TRACED_STAGES, Graph, Node, Phase, Stage
 from jitscope.report.record import FrameId, GraphId
 from jitscope.traces.graph_text import PrintedGraph, parse_graph
 from jitscope.traces.graphs import FrameGraphs, Origin
+from jitscope.traces.launches import Provenance
 from jitscope.traces.output_code import read_output_code
 from jitscope.traces.places import Places
 from jitscope.traces.records import MALFORMED, LogRecord
@@ -31,7 +34,9 @@ _GRAPHS: dict[str, tuple[Stage, Phase]] = {
 _OUTPUTS = ("inductor_output_code", "inductor_aot_wrapper_code", "inductor_aot_code")
 _AOT_KERNELS = "inductor_aot_kernel_code"
 _MAPPINGS = "inductor_provenance_tracking_node_mappings"
-KINDS = {*_GRAPHS, *_OUTPUTS, _AOT_KERNELS, _MAPPINGS}
+_STACK_TRACES = "inductor_provenance_tracking_kernel_stack_traces"
+_AOT_INPUT = "before_pre_grad_graph"
+KINDS = {*_GRAPHS, _AOT_INPUT, *_OUTPUTS, _AOT_KERNELS, _MAPPINGS, _STACK_TRACES}
 
 _BACKWARD_MODULE = re.compile(r"# AOT ID: \['\w+_backward")
 _MOST_COMPARED = 200
@@ -46,10 +51,11 @@ class _Mappings(msgspec.Struct, rename="camel"):
 class _Lowering:
     """One graph's way through the stages. DDP sends several parts of one frame that way."""
 
+    is_cached: bool
     graphs: list[LogRecord] = field(default_factory=list)
     output: str = ""
     mappings: _Mappings = field(default_factory=_Mappings)
-    is_cached: bool = False
+    stack_traces: dict[str, list[str]] = field(default_factory=dict)
 
 
 class FrameStages:
@@ -63,6 +69,7 @@ class FrameStages:
         self._frame, self._report, self._on_fault = frame, report, on_fault
         self.maker = FrameGraphs(frame, places, report.new_id)
         self.graphs: list[Graph] = []
+        self.export_steps: tuple[ExportStep, ...] = ()
 
     @property
     def traced(self) -> Graph | None:
@@ -70,6 +77,16 @@ class FrameStages:
 
     def read(self, records: Sequence[LogRecord], is_backward: bool) -> None:
         """`records` are those of one compile or one late backward, with its cache events."""
+        kinds = {record.kind for record in records}
+        if not self.graphs and "exported_program" in kinds:
+            self.export_steps += ("export",)
+        if not self.graphs and not kinds.isdisjoint(_OUTPUTS[1:]):
+            self.export_steps += ("aot_inductor",)
+        if self.export_steps == ("aot_inductor",):  # What it was given is the exported program.
+            exported = (
+                replace(e, kind="exported_program") if e.kind == _AOT_INPUT else e for e in records
+            )
+            records = list(exported)
         for lowering in self._lowerings(records):
             post_grad = None
             for record in lowering.graphs:
@@ -85,27 +102,33 @@ class FrameStages:
                 self._output(lowering, post_grad, is_backward)
 
     def _lowerings(self, records: Sequence[LogRecord]) -> Iterator[_Lowering]:
-        current, is_cached = _Lowering(), False
+        is_cached = any(record.kind.endswith("_cache_hit") for record in records)
+        current = _Lowering(is_cached)
         for record in records:
             kind = record.kind
             if (kind in _GRAPHS or kind in _OUTPUTS) and current.output:
                 yield current
-                current = _Lowering()
+                current = _Lowering(is_cached)
             if kind in _GRAPHS:
                 current.graphs.append(record)
             elif kind in _OUTPUTS:
                 current.output = record.payload
             elif kind == _AOT_KERNELS and current.output:
                 current.output += f"\n{record.payload}"
-            elif kind == _MAPPINGS:
-                try:
-                    current.mappings = msgspec.json.decode(record.payload, type=_Mappings)
-                except MALFORMED:
-                    self._on_fault(record)
-            elif kind.startswith("aotautograd_cache_"):
-                is_cached = kind.endswith("_hit")
-            current.is_cached |= is_cached or kind == "fx_graph_cache_hit"
+            elif kind in (_MAPPINGS, _STACK_TRACES) and record.payload:  # A hit may have none.
+                self._read_provenance(record, current)
         yield current
+
+    def _read_provenance(self, record: LogRecord, lowering: _Lowering) -> None:
+        try:
+            if record.kind == _MAPPINGS:
+                lowering.mappings = msgspec.json.decode(record.payload, type=_Mappings)
+            else:
+                lowering.stack_traces = msgspec.json.decode(
+                    record.payload, type=dict[str, list[str]]
+                )
+        except MALFORMED:
+            self._on_fault(record)
 
     def _graph(self, record: LogRecord, lowering: _Lowering, is_backward: bool) -> Graph:
         stage, phase = _GRAPHS[record.kind]
@@ -122,11 +145,11 @@ class FrameStages:
             phase = "backward" if is_backward else "forward"
             aot = self._backward_like(printed) if is_backward else self._latest("aot", "forward")
             origin = Origin(aot or (None if is_backward else before), aot is not None)
-            origin.is_cached = lowering.is_cached
         elif phase == "backward" or (phase == "forward" and last and last.phase == "joint"):
             origin = Origin(self._latest("aot", "joint"), same_names=True)
         else:
             origin = Origin(before)
+        origin.is_cached = lowering.is_cached
         if phase != "backward" and before:
             origin.recorded = _recorded(lowering.mappings, before)
         return self.maker.graph(printed, stage, phase, origin)
@@ -163,8 +186,12 @@ class FrameStages:
             target = self.maker.target or "cpu"
             graph = Graph(GraphId(new_id()), "post_grad", phase, target, (), self._frame)
             self._report.add(graph)
-        mapped, earlier = lowering.mappings.cpp_code_to_post, self.graphs[-8:]
-        kernels, wrapper = read_output_code(lowering.output, graph, new_id, mapped, earlier)
+        traces = lowering.stack_traces.items()
+        stacks = {handle: self.maker.stacks_in("".join(texts)) for handle, texts in traces}
+        provenance = Provenance(lowering.mappings.cpp_code_to_post, stacks)
+        kernels, wrapper = read_output_code(
+            lowering.output, graph, new_id, provenance, self.graphs[-8:]
+        )
         self._report.add(*kernels, wrapper)
 
 

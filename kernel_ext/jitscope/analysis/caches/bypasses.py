@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from jitscope.analysis.caches import remedies
+from jitscope.analysis.caches.words import FrameFacts
 from jitscope.analysis.fixes import Advice, advise
 from jitscope.analysis.links import files_of_kind, home, users_innermost
 from jitscope.analysis.wording import code, first_line
@@ -38,7 +39,10 @@ _SETTINGS = {
         "use_runtime_constant_folding",
         "constants are folded at run time",
     ),
-    "FX graph cache is not enabled": ("fx_graph_cache", "`fx_graph_cache` is off"),
+    "FX graph cache is not enabled": (
+        "fx_graph_cache",
+        "caching is turned off by `fx_graph_cache`",
+    ),
     "fakify_first_call": ("optimize_ddp", "Dynamo has split it into pieces for DDP"),
 }
 _WITHOUT_FIX = {
@@ -48,20 +52,24 @@ _WITHOUT_FIX = {
     "torchbind": "it holds a TorchBind object, which cannot be hashed",
     "Reduce unsupported": "it carries Python state to its backward, as for a tensor's hook",
     "Failed to pickle": "a setting or a constant of it cannot be pickled into a key",
+    "unpicklable type": "it holds an object that cannot be pickled into a key",
     "requires triton": "Triton is older than 3.2",
     "_fuse_ddp_communication": "a pass in `_fuse_ddp_communication_passes` has no `uuid()`",
     "nested region config": "a nested region of it has a function among its settings",
 }
 
 
-def cause_of(event: CacheEvent, report: ReportData) -> Cause:
+def cause_of(event: CacheEvent, frame: FrameFacts, report: ReportData) -> Cause:
     reason = event.reason
+    if "mkldnn" in reason:  # Freezing makes such tensors of the weights.
+        reasons = (each.reason for each in frame.looks)
+        reason = next((each for each in reasons if "freezing" in each), reason)
 
     def node(is_it: Callable[[Node], bool]) -> Node | None:
-        return next(filter(is_it, _nodes(event, report)), None)
+        return next(filter(is_it, _nodes(frame)), None)
 
     if reason == TURNED_OFF:
-        text = f"{code(event.setting)} turns it off" if event.setting else "it is turned off"
+        text = f"caching is turned off{f' by {code(event.setting)}' * bool(event.setting)}"
         return Cause(text, remedies.for_setting(event.setting), setting=event.setting)
     if found := _FUNCTION.search(reason) or _OPERATOR.search(reason):
         name = found.groups()[-1].strip()
@@ -76,7 +84,7 @@ def cause_of(event: CacheEvent, report: ReportData) -> Cause:
         return Cause(text, advise("", _MOVE_OUT), called)
     if "context_fn" in reason:
         called = node(lambda each: each.target.endswith("tag_activation_checkpoint"))
-        at = location_of(Cause("", node=called), report)
+        at = location_of(Cause("", node=called), frame, report)
         text = "the `context_fn` of its checkpoint has no `cache_hash`"
         return Cause(text, remedies.for_context_function(at, report), called)
     if found := _PASS.search(reason):
@@ -107,11 +115,13 @@ def _of_call(module: str, name: str, node: Node | None) -> Cause:
     return Cause(text, remedies.for_function(module, name), node)
 
 
-def location_of(cause: Cause, report: ReportData) -> Location | None:
+def location_of(cause: Cause, frame: FrameFacts, report: ReportData) -> Location | None:
     """That of the node, or else the one line of the user's that names the setting."""
     if cause.node and cause.node.stacks:
         stack = report.stack(cause.node.stacks[0])
-        return users_innermost(stack, report) or home(report, cause.node)
+        # A log has only the innermost line, which may be torch's.
+        defined = filter(None, [frame.definition])
+        return users_innermost((*defined, *stack), report) or home(report, cause.node)
     if not cause.setting:
         return None
     assignment = re.compile(rf"[^#]*\b{re.escape(cause.setting)}\b")
@@ -126,9 +136,9 @@ def location_of(cause: Cause, report: ReportData) -> Location | None:
     return lines[0] if len(lines) == 1 else None
 
 
-def _nodes(event: CacheEvent, report: ReportData) -> Iterator[Node]:
+def _nodes(frame: FrameFacts) -> Iterator[Node]:
     """In the order in which torch checks them."""
-    pending = [each for each in report.graphs if each.frame == event.frame]
+    pending = frame.graphs.copy()
     for graph in pending:
         pending += graph.subgraphs
         yield from graph.nodes

@@ -12,6 +12,7 @@ _DOTTED = r"[^\W\d]\w*(?:\.\w+)*"
 _LINES_OF_A_CALL = 8
 _ALLOW = "torch._functorch.config.autograd_cache_allow_custom_autograd_functions = True"
 _EARLY = "torch._functorch.config.force_non_lazy_backward_lowering = True"
+_PLAIN = "Write it as a plain function with a `cache_hash`, if a `partial` cannot be pickled."
 _USUAL = {
     "force_disable_caches": ("torch.compiler", False, "TORCHINDUCTOR_FORCE_DISABLE_CACHES"),
     "enable_autograd_cache": ("torch._functorch", True, "TORCHINDUCTOR_AUTOGRAD_CACHE"),
@@ -26,20 +27,24 @@ _COSTS = {
 }
 _KEYED_PASS = """\
 import inspect
-from torch._inductor import config, custom_graph_pass
+from torch._inductor import config
+from torch._inductor.custom_graph_pass import {base}
 
-class KeyedPass(custom_graph_pass.{base}):
+class Keyed({base}):
     def __init__(self, run):
         self.run = run
 
     def __call__(self, graph):
         return self.run(graph)
 
-    def uuid(self):
-        return inspect.getsource(self.run if inspect.isroutine(self.run) else self.run.__call__)
+    def uuid(self):  # Add what it calls.
+        run = self.run
+        own = hasattr(run, "__code__")
+        code = run if own else run.__call__
+        return inspect.getsource(code)
 
-if callable(config.{setting}):
-    config.{setting} = KeyedPass(config.{setting})"""
+if callable(yours := config.{setting}):
+    config.{setting} = Keyed(yours)"""
 
 AUTOGRAD_FUNCTION = advise(
     "Its forward and backward are traced into the graph, and so into the key.",
@@ -59,7 +64,7 @@ def for_setting(name: str) -> Advice:
     path = f"aot_inductor.{name}" if name == "use_runtime_constant_folding" else name
     python = f"{module}.config.{path} = {value}"
     note = f"{code(variable)} in the environment sets it too." if variable else ""
-    fix = Fix(f"Leave it at {code(python)}.", setup=python, triable=True)
+    fix = Fix(f"Set {code(python)}.", setup=python, triable=True)
     return advise(f"{note} {_COSTS.get(name, '')}".strip(), fix)
 
 
@@ -82,7 +87,7 @@ def for_operator(name: str) -> Advice:
 
 def for_pass(setting: str) -> Advice:
     base = "CustomSchedulerPass" if "fusion" in setting else "CustomGraphPass"
-    text = f"Make it a {code(base)}, whose `uuid()` changes with its source and all that it calls."
+    text = f"Make it a {code(base)}, whose `uuid()` changes whenever its code does."
     setup = _KEYED_PASS.format(base=base, setting=setting) if setting else ""
     return advise("", Fix(text, setup=setup, triable=bool(setup)))
 
@@ -92,7 +97,7 @@ def for_context_function(at: Location | None, report: ReportData) -> Advice:
     text = "Give it a `cache_hash`, and change that whenever its policy changes."
     if not found or found[1].startswith("self."):
         return advise("", text)
-    return advise("", Fix(text, setup=f'{found[1]}.cache_hash = "1"', triable=True))
+    return advise("", Fix(text, setup=f'{found[1]}.cache_hash = "1"', triable=True), _PLAIN)
 
 
 def _call_at(at: Location, report: ReportData) -> str:

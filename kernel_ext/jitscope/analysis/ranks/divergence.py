@@ -1,9 +1,9 @@
 """Says where a group's compiles and collectives first differ from those of the largest group."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice, zip_longest
 
-from jitscope.analysis.collectives import is_wait, users_line
+from jitscope.analysis.collectives import users_line
 from jitscope.analysis.ranks.behaviour import Own, are_alike, print_of
 from jitscope.analysis.ranks.facts import (
     Fact,
@@ -33,7 +33,14 @@ def divergence(most: Group, group: Group) -> Divergence | None:
         expected, found = (begun if side else _NOTHING for side in sides)
     location = found.location or expected.location or frame_place(frame)
     return Divergence(
-        frame.label, plain_name(frame), aspect, expected.text, found.text, location, found.item
+        place,
+        frame.label,
+        plain_name(frame),
+        aspect,
+        expected.text,
+        found.text,
+        location,
+        found.item,
     )
 
 
@@ -43,6 +50,10 @@ def _first_unlike(
     ours, theirs = sides
     if aspect == "graph" and (operations := _other_operations(ours, theirs)):
         ours, theirs = operations
+    if aspect == "collectives":  # One that is left out is better named than the wait after it.
+        starts = [[fact for fact in side if not fact.text.startswith("wait_")] for side in sides]
+        if print_of(starts[0]) != print_of(starts[1]):
+            ours, theirs = starts
     if aspect == "break":  # They have no order.
         shared = {fact.key for fact in ours} & {fact.key for fact in theirs}
         ours, theirs = ([fact for fact in side if fact.key not in shared] for side in sides)
@@ -72,23 +83,19 @@ def parting(most: Group, group: Group) -> Parting | None:
             return None
         expected, found = (_issued(each.report, number) for each in (most, group))
         return Parting(number, True, expected.text, found.text, found.location or expected.location)
-    ours, theirs = (_started(each.report) for each in (most, group))
-    is_partial = most.report.partial or group.report.partial
-    ends = ((len(each.report.collectives) + 1, _NOTHING) for each in (most, group))
-    ours, theirs = ([*side, end] for side, end in zip((ours, theirs), ends, strict=True))
-    for (_, expected), (number, found) in zip(ours, theirs, strict=False):
+    if most.report.partial or group.report.partial:  # Any backward may have been yet to come.
+        return None
+    pairs = zip_longest(_started(most.report), _started(group.report), fillvalue=_NOTHING)
+    for number, (expected, found) in enumerate(pairs, 1):
         if expected.key != found.key:
-            if is_partial:  # Its backwards may be yet to come, and they are not listed last.
-                return None
             location = found.location or expected.location
             return Parting(number, False, expected.text, found.text, location)
     return None
 
 
-def _started(report: ReportData) -> list[tuple[int, Fact]]:
-    """A wait involves no other rank."""
-    facts = enumerate(collective_facts(report.collectives, ProcessGroups()), 1)
-    return [pair for pair, each in zip(facts, report.collectives, strict=True) if not is_wait(each)]
+def _started(report: ReportData) -> Iterator[Fact]:
+    starts = (each for each in report.collectives if each.number)
+    return collective_facts(starts, ProcessGroups())
 
 
 def _issued(report: ReportData, number: int) -> Fact:

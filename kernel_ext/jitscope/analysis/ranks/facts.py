@@ -25,6 +25,7 @@ _NOISE = re.compile(
 )
 _ADDRESS = re.compile(r"(?<![\d.])\d{10,}(?![\d.])")
 _LAST_STRING = re.compile(r"'([^']*)'(?=[^']*$)")
+_LOST = ("truncated", "checksum", "unreadable")
 _NOT_CODE = ("#", "//", "triton_meta=", "inductor_meta=", "filename=")
 _OUTCOMES = {
     "compiled": "is compiled",
@@ -68,7 +69,7 @@ class ProcessGroups:
 
 
 def compiles_of(report: ReportData) -> Iterator[Compile]:
-    breaks, graphs, kernels, collectives = (defaultdict(list) for _ in range(4))  # type: ignore[var-annotated]
+    breaks, graphs, kernels, collectives = (defaultdict(list) for _ in range(4))
     for found in report.breaks:
         for frame_id in found.frames:
             breaks[frame_id].append(found)
@@ -83,22 +84,32 @@ def compiles_of(report: ReportData) -> Iterator[Compile]:
     hits = {
         each.frame for each in report.caches if each.outcome == "hit" and each.cache != "kernel"
     }
+    is_damaged = bool(lost_records(report))
     traced, launched = ProcessGroups(), ProcessGroups()
     for frame in report.frames:
         if is_unfinished(frame, report):
             aspects: dict[Aspect, list[Fact]] = {}
         else:
             aspects = {"frame": [_frame_fact(frame)], "break": _break_facts(breaks[frame.id])}
+        # An old log gives a break's line only with the compile that resumes after it.
+        if (report.partial or is_damaged) and not all(each.location for each in breaks[frame.id]):
+            aspects.pop("break", None)
         dynamo = [graph for graph in graphs[frame.id] if graph.stage == "dynamo"]
-        if dynamo or aspects:
+        if dynamo or (aspects and not is_damaged):
             aspects["graph"] = list(_node_facts(report, dynamo, traced))
         calls = list(collective_facts(collectives[frame.id], launched))
         # A backward compiles late, so a report that stops early may lack it for any frame.
-        if not report.partial and frame.id not in hits:
+        is_known = not report.partial and bool(kernels[frame.id] or not is_damaged)
+        if is_known and frame.id not in hits:
             aspects["code"] = list(_code_facts(report, kernels[frame.id]))
-        if not report.partial and (kernels[frame.id] or frame.id not in hits):
+        if is_known and (kernels[frame.id] or frame.id not in hits):
             aspects["collectives"] = calls
         yield Compile(frame, aspects)
+
+
+def lost_records(report: ReportData) -> int:
+    losses = (loss for log in report.logs for loss in log.losses)
+    return sum(loss.count for loss in losses if loss.kind in _LOST)
 
 
 def collective_facts(collectives: Iterable[Collective], groups: ProcessGroups) -> Iterator[Fact]:
@@ -173,4 +184,6 @@ def _code_facts(report: ReportData, kernels: list[Kernel]) -> Iterator[Fact]:
         )
         for line in kernel.lines:
             if (text := line.text.strip()) and not text.startswith(_NOT_CODE):
-                yield Fact(_NOISE.sub("", text), text, at, kernel.id)
+                # A hand-written line may hold comments, which could not be redacted here.
+                shown = text if line.stack is None else f"a line of {kernel.name}"
+                yield Fact(_NOISE.sub("", text), shown, at, kernel.id)

@@ -23,10 +23,14 @@ _CAUSES: dict[Aspect, str] = {
     "frame": "A rank that compiles alone keeps the others waiting at their next collective.",
     "break": "Look for a branch on the rank, such as logging, in the compiled code.",
     "graph": "Look for a branch on the rank, or for inputs whose shapes differ between ranks.",
-    "code": "Dynamo's graphs are the same, so compare the ranks' settings and hardware, and whether "
-    "each ran its backward.",
+    "code": "Dynamo's graphs are the same, so compare the ranks' settings and hardware, and "
+    "whether each ran its backward.",
     "collectives": "Dynamo's graphs are the same, so compare the ranks' Inductor settings.",
 }
+_DOUBT = (
+    "This rests on a record that fails its checksum, and the logged code has another order. The "
+    "log may have been edited."
+)
 _HANG = (
     "The ranks of one process group must start the same collectives in the same order, or they "
     "hang or mix up their data."
@@ -35,10 +39,11 @@ _HANG = (
 
 def findings(ranks: Ranks, *, are_logs: bool) -> Iterator[Finding]:
     most, *others = ranks.groups
-    for group in others[:_MOST]:
-        if group.divergence:
-            yield _divergence(most, group, group.divergence, are_logs)
+    diverged = [(group, group.divergence) for group in others if group.divergence]
+    diverged.sort(key=lambda each: each[1].place)
+    yield from (_divergence(most, *each, are_logs) for each in diverged[:_MOST])
     parted = [(group, group.parting) for group in others if group.parting]
+    parted.sort(key=lambda each: each[1].number)
     yield from (_parting(most, *each) for each in parted[:_MOST])
     yield from _absences(ranks)
     yield from _caches(ranks)
@@ -47,35 +52,44 @@ def findings(ranks: Ranks, *, are_logs: bool) -> Iterator[Finding]:
         text = f"The {total} ranks behave in {len(ranks.groups)} ways."
         advice = f"This report is that of rank {most.shown}. `report.rank(n)` gives another's."
     else:
-        as_far = ", as far as each got" if any(rank.partial for rank in ranks.members) else ""
+        is_cut = any(rank.partial or rank.lost for rank in ranks.members)
+        as_far = ", as far as each can be read" if is_cut else ""
         text = f"{'Both' if total == 2 else f'All {total}'} ranks behave alike{as_far}."
         advice = f"This report is that of rank {most.shown}."
     yield Finding("ranks", "info", text, advice)
     yield from _slowest(ranks)
 
 
+def _largest(most: RankGroup) -> str:
+    """With its holes, the list of a large job's largest group is long and tells nothing."""
+    names = ranks_text(most.ranks)
+    return f"the largest group ({len(most.ranks)} ranks)" if "," in names else names
+
+
 def _contrast(group: RankGroup, expected: str, found: str) -> str:
     """The texts are not clipped here, since half of a quotation could not be redacted."""
     ours, theirs = (code(text.replace("`", "")) for text in (found, expected))
     if not expected:
-        return f"only {verb(group.ranks, 'has', 'have')} {ours}"
+        return f"only {'they have' if group.ranks[1:] else 'it has'} {ours}"
     if not found:
-        return f"{verb(group.ranks, 'lacks', 'lack')} {theirs}"
+        return f"{'they lack' if group.ranks[1:] else 'it lacks'} {theirs}"
     return f"{ours} against {theirs}"
 
 
 def _divergence(most: RankGroup, group: RankGroup, at: Divergence, are_logs: bool) -> Finding:
-    start = f"{sentence(verb(group.ranks, 'diverges', 'diverge'))} from {ranks_text(most.ranks)}"
+    start = f"{sentence(verb(group.ranks, 'diverges', 'diverge'))} from {_largest(most)}"
     contrast = _contrast(group, at.expected, at.found)
-    advice = _CAUSES[at.aspect]
+    advice = _DOUBT if group.is_doubtful and at.aspect == "collectives" else _CAUSES[at.aspect]
+    if are_logs and at.aspect == "code" and not (at.expected and at.found):
+        advice += " The shorter log may also just stop there."
     if at.aspect == "frame" and not (at.expected and at.found):
-        short, long = (most, group) if at.found else (group, most)
-        contrast = f"only on {ranks_text(long.ranks)}, {(at.found or at.expected)}"
+        own = "them" if group.ranks[1:] else "it"
+        contrast = f"only on {own if at.found else 'the latter'}, {at.found or at.expected}"
         if are_logs:
-            stops = "log of {} stops" if len(short.ranks) == 1 else "logs of {} stop"
+            short = _largest(most) if at.found else ranks_text(group.ranks)
             advice = (
-                f"The {stops.format(ranks_text(short.ranks))} before that compile. A log does not "
-                "say whether its rank had no need of it, or hung or was killed first."
+                f"Nothing more is logged for {short}. A log does not say whether its rank had no "
+                "need of that compile, or hung or was killed first."
             )
     text = f"{start} in compile {at.label}, of {code(at.function)}: {contrast}."
     return Finding("rank_divergence", "warning", text, advice, at.location)
@@ -84,10 +98,12 @@ def _divergence(most: RankGroup, group: RankGroup, at: Divergence, are_logs: boo
 def _parting(most: RankGroup, group: RankGroup, at: Parting) -> Finding:
     which = "collectives that ran" if at.was_issued else "collectives in the graphs"
     text = (
-        f"The {which} on {ranks_text(group.ranks)} part from those on {ranks_text(most.ranks)} at "
+        f"The {which} on {ranks_text(group.ranks)} part from those on {_largest(most)} at "
         f"number {at.number}: {_contrast(group, at.expected, at.found)}."
     )
-    return Finding("rank_order", "warning", text, _HANG, at.location)
+    return Finding(
+        "rank_order", "warning", text, _DOUBT if group.is_doubtful else _HANG, at.location
+    )
 
 
 def _absences(ranks: Ranks) -> Iterator[Finding]:
@@ -97,9 +113,20 @@ def _absences(ranks: Ranks) -> Iterator[Finding]:
         yield Finding("rank_missing", "warning", text, advice)
     if partial := [rank for rank in ranks.members if rank.partial]:
         text = f"{sentence(verb((rank.number for rank in partial), 'stops', 'stop'))} early."
-        why = f"Rank {partial[0].number}: {partial[0].partial}"
+        first = min(partial, key=lambda rank: rank.issued)
+        why = f"Rank {first.number}: " * (len(partial) > 1) + first.partial
+        if 0 < first.issued < (most := max(rank.issued for rank in ranks.members)):
+            why += (
+                f" It had started {counted(first.issued, 'collective')}, and another rank {most}."
+            )
         advice = "Such a rank is put with the largest group that it does not contradict."
         yield Finding("rank_missing", "warning", f"{text} {why}", advice)
+    if damaged := [rank for rank in ranks.members if rank.lost and not rank.partial]:
+        logs = f"log{'s' * (len(damaged) > 1)} of {ranks_text(rank.number for rank in damaged)}"
+        records = counted(sum(rank.lost for rank in damaged), "record")
+        text = f"Damage to {records} in the {logs} could hide or feign a difference."
+        advice = "Open that log by itself to see where. What the rest of it holds is compared."
+        yield Finding("rank_missing", "warning", text, advice)
 
 
 def _caches(ranks: Ranks) -> Iterator[Finding]:
@@ -117,7 +144,8 @@ def _caches(ranks: Ranks) -> Iterator[Finding]:
         )
         advice = (
             "Ranks that share a cache can hit what another has just stored. Otherwise their keys "
-            "or their caches differ: `jitscope diff` of one that hit and one that missed tells."
+            "or their caches differ. To see which, give `jitscope diff` the files of one that hit "
+            "and one that missed."
         )
         yield Finding("rank_cache", "warning", text, advice, first.location)
 

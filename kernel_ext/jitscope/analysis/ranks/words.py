@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from jitscope.analysis.collectives import is_wait, users_line
+from jitscope.analysis.collectives import users_line
 from jitscope.analysis.counts import counts_of
 from jitscope.analysis.wording import counted, listed, place
 from jitscope.report.collectives import Issuer
@@ -21,14 +21,14 @@ _ISSUERS: dict[Issuer, str] = {
 
 
 def ranks_text(ranks: Iterable[int]) -> str:
-    """`rank 3`, or `ranks 0–2, 5 and 6`."""
+    """`rank 3` or `ranks 5 and 6`. Three or more in a row are a range."""
     # Twin of tabs/ranks/words.ts, held to tests/twins/ranks.json.
     numbers = sorted(ranks)
     spans: list[list[int]] = []
     for _, pairs in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
         run = [number for _, number in pairs]
         spans += [run] if len(run) > 2 else [[number] for number in run]
-    shown = [f"{span[0]}–{span[-1]}" if span[1:] else str(span[0]) for span in spans]
+    shown = [f"{span[0]}\N{EN DASH}{span[-1]}" if span[1:] else str(span[0]) for span in spans]
     if len(spans) > _MOST_SPANS:
         rest = sum(map(len, spans[_MOST_SPANS - 1 :]))
         shown = [*shown[: _MOST_SPANS - 1], f"{rest} more"]
@@ -44,8 +44,7 @@ def group_rows(report: ReportData) -> Iterator[str]:
     groups = report.ranks.groups if report.ranks else ()
     for group, own in zip(groups, report.all_reports(), strict=False):
         counts = [counted(count, name[:-1]) for name, count in counts_of(own).items()]
-        shown = f" (the rest of this is rank {group.shown}'s)" if own is report else ""
-        yield f"{ranks_text(group.ranks)}: {', '.join(counts)}{shown}"
+        yield f"{ranks_text(group.ranks)}: {', '.join(counts)}"
 
 
 def collective_rows(report: ReportData) -> list[str]:
@@ -60,8 +59,9 @@ def collective_rows(report: ReportData) -> list[str]:
     if rows:
         return [f"{row}; ran {counted(count, 'time')}" for row, count in rows.items()]
     return [
+        f"{'within ' * each.is_within}"
         f"{place(each.location, report) if each.location else 'no source line'}: "
         f"{each.operator}, in a {each.phase} graph"
         for each in report.collectives
-        if not is_wait(each)
+        if each.number
     ]

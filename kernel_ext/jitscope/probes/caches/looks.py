@@ -13,13 +13,15 @@ from jitscope.report.record import FrameId
 
 @dataclass(eq=False)
 class Look:
-    """`stored` is the text of the module that a hit loaded, and `stored_graph` that of its graph."""
+    """`stored` is the text of the module that a hit loaded, and `stored_graph` its graph's."""
 
     event: CacheEvent
     compilation: Compilation | None
     stored: str = ""
     stored_graph: str = ""
     load: Load | None = None
+    is_local: bool = True
+    """Only what is stored on this machine can be seen to be."""
 
 
 class _Switch(threading.local):

@@ -99,7 +99,7 @@ class PassProbe(Probe):
     def breaches(self, seen: Evidence) -> Iterator[str]:
         if seen.reached(milestones.CODE_GENERATED) and not seen.report.passes:
             yield "Inductor generated code, but no pass was recorded."
-        matched = self._matches_after - self._matches_before
+        matched = self._matches_after - self._matches_before - self._lineage.stored_patterns
         if matched > self._patterns_seen:
             yield f"Inductor applied {matched} patterns, but {self._patterns_seen} were seen."
 
