@@ -194,7 +194,7 @@ def test_a_size_that_stays_dynamic_is_no_trouble(notebook):
 
 
 def test_a_result_that_is_no_pytree_is_named(notebook):
-    cell = "import dataclasses\n@dataclasses.dataclass(eq=False)\nclass Box:\n    value: torch.Tensor\n"
+    cell = "import dataclasses\n@dataclasses.dataclass(eq=False)\nclass Box:\n  x: torch.Tensor\n"
     finding = told(notebook, cell + cell_of("return Box(x + 1)"))
     assert "`Box`" in finding.text and "register_dataclass" in finding.advice
     notebook.run(f"{cell}torch.export.register_dataclass(Box)\n{cell_of('return Box(x + 1)')}")

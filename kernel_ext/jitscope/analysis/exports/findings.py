@@ -13,6 +13,7 @@ from jitscope.report.data import ReportData
 from jitscope.report.exports import Export, Signature
 from jitscope.report.findings import Finding
 from jitscope.report.frames import Frame
+from jitscope.report.graphs import Stage
 
 
 def export_findings(report: ReportData) -> Iterator[Finding]:
@@ -25,7 +26,8 @@ def export_findings(report: ReportData) -> Iterator[Finding]:
         is_retry = export.draft and _follows_a_failed_draft(export, report)
         yield from (each for each in sizes if not is_retry)
         yield from _guesses(frame, report)
-        if export.signatures and not is_unfinished(frame, report):
+        is_whole = export.signatures or frame.outcome == "compiled"
+        if is_whole and _operations(frame, "export", report) and not is_unfinished(frame, report):
             yield _summary(export, frame, report)
 
 
@@ -50,30 +52,33 @@ def _guesses(frame: Frame, report: ReportData) -> Iterator[Finding]:
 
 
 def _summary(export: Export, frame: Frame, report: ReportData) -> Finding:
-    first, *later = export.signatures
-    name, size = function_name(frame), _operations(first, report)
+    name, size = function_name(frame), _operations(frame, "export", report)
     if export.earlier or export.continues is not None:
         text = f"The exported program of {name} has {size}."
     else:
         text = f"{name} was exported{' strictly' * bool(export.strict)} as one graph of {size}."
-    if later:
-        text += f" `run_decompositions` made {_operations(later[0], report)} of it."
+    if decomposed := _operations(frame, "decomposed", report):
+        text += f" `run_decompositions` made {decomposed} of it."
     lowered = {graph.id for graph in report.graphs if graph.frame == frame.id}
     if any(wrapper.graph in lowered for wrapper in report.wrappers):
         kernels = counted(sum(kernel.graph in lowered for kernel in report.kernels), "kernel")
         text += f" AOTInductor made {kernels} and a wrapper."
-    notes = [_dynamism(first, report)]
-    written = (each.target or each.name for each in first.inputs if each.written_by)
-    if names := listed(map(code, written), most=4):
-        notes.append(f"It changes {names} in place.")
+    notes = []
+    for first in export.signatures[:1]:  # A log holds none.
+        notes.append(_dynamism(first, report))
+        written = (each.target or each.name for each in first.inputs if each.written_by)
+        if names := listed(map(code, written), most=4):
+            notes.append(f"It changes {names} in place.")
     if export.earlier:
         notes.append("It was exported earlier, so its lines come from its own stack traces.")
     return Finding("exported", "info", text, " ".join(notes), None, frame.id)
 
 
-def _operations(signature: Signature, report: ReportData) -> str:
-    graph = next(each for each in report.graphs if each.id == signature.graph)
-    return counted(sum(node.is_operation for node in graph.nodes), "operation")
+def _operations(frame: Frame, stage: Stage, report: ReportData) -> str:
+    """Empty if the frame has no such graph."""
+    graphs = (each for each in report.graphs if (each.frame, each.stage) == (frame.id, stage))
+    sizes = (sum(node.is_operation for node in graph.nodes) for graph in graphs)
+    return next((counted(size, "operation") for size in sizes), "")
 
 
 def _dynamism(signature: Signature, report: ReportData) -> str:
