@@ -61,7 +61,9 @@ class ModuleNames:
 
 def exported_module(node: Any) -> tuple[str, str]:
     """The path and class of the innermost submodule that made a node of an exported graph."""
-    stack = list((node.meta.get("nn_module_stack") or {}).values())
+    around = (node.meta.get("nn_module_stack") or {}).values()
+    # Strict export also lists a helper module that it found among the globals.
+    stack = [(path, kind) for path, kind in around if not re.match(r"G\b|__import_", str(path))]
     path, kind = stack[-1] if stack else ("", "")
     path = _EXPORT_WRAPPER.sub("", dotted(str(path)))
     name = kind.rpartition(".")[2] if isinstance(kind, str) else kind.__name__
