@@ -2,6 +2,7 @@
 
 import pickle
 import shutil
+import sys
 
 import pytest
 import torch
@@ -108,6 +109,7 @@ def test_a_wrong_binary_is_blamed_on_the_kernel_cache(cache):
     copy = shutil.copytree(cache, cache.with_name("copy"))
     shutil.copy(wrong, copy / right.relative_to(cache))
     torch._inductor.codecache.CppPythonBindingsCodeCache.cache_clear()
+    sys.modules.pop(f"{right.name.partition('.')[0]}.kernel", None)
     with cache_folder(copy):
         report = captured(program(lambda x: x.sin()), check=True)
     assert (fault_of(report).stage, fault_of(report).name) == ("cache", "kernel")

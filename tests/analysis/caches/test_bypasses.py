@@ -42,7 +42,7 @@ CASES = {
     flag = torch.tensor(True)
     def f(x):
         y = x @ x
-        return torch.cond(flag, lambda y: y @ y, lambda y: y @ y.T, (y,))  # here
+        return torch.cond(flag, lambda y: y @ y, lambda y: y @ y @ y, (y,))  # here
     """,
     "checkpoint": """
     from torch.utils.checkpoint import checkpoint, create_selective_checkpoint_contexts
