@@ -79,9 +79,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         usual, odd = real_log(folder, 8), real_log(folder, 8, 12)
-        print(
-            f"{'ranks':>5} {'logs MB':>8} {'tool':9}{'s':>7} {'CPU s':>7} {'peak MB':>9} {'output MB':>9}"
-        )
+        print("ranks  logs MB tool           s   CPU s   peak MB output MB")
         for ranks in arguments.ranks:
             logs, page, site = (folder / each for each in ("logs", "job.html", "site"))
             write_job(logs, ranks, usual, odd)

@@ -120,6 +120,14 @@ def fallbacks():
     jitscope.capture(build=False).explore(varied, torch.ones(4), torch.arange(4))
 
 
+def exported():
+    from support.exports import Scaled, unbuilt
+
+    with jitscope.capture(), unbuilt():
+        program = torch.export.export(Scaled(), (torch.ones(3),)).run_decompositions({})
+        torch._inductor.aoti_compile_and_package(program)
+
+
 def cpp_build():
     from torch._inductor.async_compile import AsyncCompile
     from torch._inductor.cpp_builder import BuildOptionsBase, CppBuilder
@@ -177,6 +185,7 @@ TRIALS = (
     scalar_tails,
     patterns,
     fallbacks,
+    exported,
     cpp_build,
     cached,
     triton_code,

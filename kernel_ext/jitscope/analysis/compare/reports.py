@@ -9,6 +9,7 @@ from jitscope.analysis.compare import measures, text
 from jitscope.analysis.compare.caches import has_stored_code, miss_causes, misses_gist
 from jitscope.analysis.compare.dynamo import dynamo_groups
 from jitscope.analysis.compare.kernels import kernel_changes
+from jitscope.analysis.compare.logs import equally_known
 from jitscope.analysis.compare.nodes import node_changes, pair_nodes
 from jitscope.analysis.compare.pairing import grouped
 from jitscope.analysis.compare.partial import known_figures, observed_changes, which_is_partial
@@ -42,10 +43,14 @@ def compare(
     names: tuple[str, str],
     targets: Sequence[str] | None = None,
 ) -> Comparison:
+    before, after = equally_known(before, after)
     pairs = _target_pairs(before, after) if targets is None else [_checked(before, after, targets)]
     groups = list(dynamo_groups(before, after))
     traced = pair_nodes(before, _graphs(before, "dynamo"), after, _graphs(after, "dynamo"))
     groups.append(grouped("node", "Dynamo graph", node_changes(traced)))
+    for stage, title in (("export", "Exported graph"), ("decomposed", "Decomposed graph")):
+        exported = pair_nodes(before, _graphs(before, stage), after, _graphs(after, stage))
+        groups.append(grouped("node", title, node_changes(exported)))
     figures = list(measures.dynamo_measures(before, after))
     for old, new in pairs:
         suffix = f" ({old})" if old == new else f" ({old} → {new})"
