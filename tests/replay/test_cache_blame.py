@@ -77,6 +77,7 @@ def test_a_stale_guard_is_not_blamed_on_a_cache_that_hit(cache):
     assert fault_of(report).stage == "guards"
 
 
+@pytest.mark.on_demand
 def test_a_wrong_pass_is_still_found_behind_a_hit(cache):
     class Swapping(torch._inductor.custom_graph_pass.CustomGraphPass):
         def __call__(self, graph):

@@ -110,6 +110,7 @@ def test_a_trial_starts_twice_and_leaves_the_users_cache_alone(notebook, cache):
     assert "a second start hits" in fix.effect
 
 
+@pytest.mark.on_demand
 def test_a_fix_that_uncovers_another_bypass_fails(notebook, cache):
     cell = X + textwrap.dedent(CASES["opaque"]).replace("y = x @ x", "y = other(x)")
     other = "@torch.compiler.allow_in_graph\ndef other(x):\n    return x.T\n"

@@ -139,6 +139,16 @@ def test_a_hit_shows_the_stored_code_and_links_none_of_it_to_source(cache):
     assert [each.outcome for each in captured(wave).caches] == ["hit", "hit", "miss"]
 
 
+def test_the_summary_has_a_line_for_each_graph(cache):
+    plainly(product())
+    assert "0/0 multiply: AOTAutograd 1 hit; FX graph 1 hit; saves" in str(captured(product()))
+
+
+def test_another_backend_is_said_to_have_no_caches():
+    report = jitscope.capture(caches=True, backend="aot_eager").explore(torch.sin, torch.ones(1))
+    assert not report.caches and "Only `torch.compile` with Inductor" in report.findings[0].text
+
+
 def test_patterns_of_the_first_compile_are_no_gap_on_a_hit(cache):
     def program():
         torch.compile(lambda x: x @ x + x)(torch.ones(3, 3))

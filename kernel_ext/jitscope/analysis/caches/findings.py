@@ -1,7 +1,7 @@
 """Words for each look into a cache, and the findings that follow from them."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import get_args
 
 from msgspec.structs import replace
 
@@ -16,7 +16,7 @@ from jitscope.report.record import FrameId
 
 Frames = Mapping[FrameId | None, FrameFacts]
 
-_PLURALS = {"hit": "hits", "miss": "misses", "bypass": "bypasses"}
+_PLURALS: dict[CacheOutcome, str] = {"hit": "hits", "miss": "misses", "bypass": "bypasses"}
 _COMPARE = "To learn why a key missed, compare with an earlier run (`--vs`, or `diff`)."
 _NOT_BUILT = "With no build, nothing is stored."
 
@@ -39,6 +39,11 @@ def asked_for(report: ReportData) -> list[Finding]:
 def without_call_to_compare(finding: Finding) -> Finding:
     advice = " ".join(filter(None, map(str.strip, finding.advice.split(_COMPARE))))
     return replace(finding, advice=advice) if finding.kind == "caches" else finding
+
+
+def tally(events: Sequence[CacheEvent]) -> str:
+    counts = Counter(each.outcome for each in events)
+    return listed(counted(counts[e], e, plural) for e, plural in _PLURALS.items() if e in counts)
 
 
 def seconds_saved(events: Sequence[CacheEvent]) -> float:
@@ -158,15 +163,12 @@ def _subjects(first: CacheEvent, frames: int, report: ReportData) -> str:
 
 
 def _overview(report: ReportData) -> Finding:
-    events, parts, notes = report.caches, [], []
-    for cache, name in NAMES.items():
-        outcomes = [each.outcome for each in events if each.cache == cache]
-        counts = (
-            counted(outcomes.count(each), each, _PLURALS[each])
-            for each in get_args(CacheOutcome)
-            if each in outcomes
-        )
-        parts += [f"{sentence(name)}: {listed(counts)}."] * bool(outcomes)
+    events, notes = report.caches, []
+    parts = [
+        f"{sentence(name)}: {tally(own)}."
+        for cache, name in NAMES.items()
+        if (own := [each for each in events if each.cache == cache])
+    ]
     if saved := seconds_saved(events):
         verb = "saved" if report.built else "would save"
         parts.append(f"By torch's record of the first compile, that {verb} {short_time(saved)}.")
@@ -179,7 +181,7 @@ def _overview(report: ReportData) -> Finding:
             + (
                 "It is linked only to those lines of this run whose text it quotes."
                 if report.logs
-                else "That code has no links to source: run without `--caches` for those."
+                else "That code has no source links or assembly: run without `--caches` for those."
             )
         )
     if any(each.outcome == "miss" and each.cache in GRAPH_CACHES for each in events):

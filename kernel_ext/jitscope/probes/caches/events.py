@@ -20,12 +20,14 @@ from jitscope.probes.graphs.lineage import Lineage
 from jitscope.probes.probe import Probe
 from jitscope.report.builder import ReportBuilder
 from jitscope.report.caches import CacheEvent
+from jitscope.report.findings import Finding
 from jitscope.report.graphs import Graph, Phase
 from jitscope.report.kernels import Kernel
 from jitscope.report.record import FrameId
 from jitscope.traces.cache_keys import digest_of
 from jitscope.traces.caches import cache_named, event_of
 
+_NO_LOOKS = "No graph was looked for in a cache. Only `torch.compile` with Inductor has them."
 _COUNTED = ("autograd", "fxgraph")
 
 _GRAPH_CACHE_ASKED = Milestone("Inductor looked into the FX graph cache")
@@ -212,6 +214,8 @@ class CacheProbe(Probe):
         configs: set[str] = set()
         gone = self._frames_that_missed()
         looks, self._looks.all = self._looks.all, []
+        if self.recorder.settings.caches and graphs and not looks:
+            report.add(Finding("caches", "info", _NO_LOOKS))
         for look in looks:
             dynamo = look.compilation.dynamo if look.compilation else None
             if (dynamo and dynamo.id not in kept) or look.event.graph not in (None, *kept):
