@@ -4,6 +4,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from jitscope.analysis.caches.rows import cache_rows
 from jitscope.analysis.compare.text import comparison_text
 from jitscope.analysis.counts import counts_of, kernel_counts
 from jitscope.analysis.links import stack_home
@@ -54,6 +55,8 @@ def text_summary(report: ReportData) -> str:
     lines += _section("Kernels", kernels, len(report.kernels))
     collectives = collective_rows(report)
     lines += _section("Collectives", collectives, len(collectives))
+    looks = cache_rows(report)
+    lines += _section("Caches", looks, len(looks))
     if report.diff is not None:
         lines += ["", comparison_text(report.diff)]
     return "\n".join(lines)
@@ -79,6 +82,8 @@ def _fix_rows(finding: Finding) -> Iterator[str]:
     for fix in finding.fixes:
         if fix.outcome == "fails":
             yield f"  Tried and failed: {fix.text} Reason: {fix.effect}."
+        elif fix.setup and fix.text[1:] in finding.advice and fix.setup not in fix.text:
+            yield from (f"    + {line}" for line in fix.setup.split("\n"))
         elif fix.replaces and fix.text[1:] in finding.advice:
             yield f"    - {fix.replaces.text.strip()}"
             yield from (f"    + {line}" for line in textwrap.dedent(fix.edit).split("\n"))
