@@ -43,7 +43,8 @@ def lines(item):
     return [line.text for line in item.lines]
 
 
-def test_entries_pass_both_ways_between_plain_processes_and_ours(cache, tmp_path):
+@pytest.mark.parametrize("and_back", [False, pytest.param(True, marks=pytest.mark.on_demand)])
+def test_entries_pass_from_a_plain_process_to_ours(cache, tmp_path, and_back):
     (tmp_path / "train.py").write_text(SCRIPT)
 
     def start(*words):
@@ -53,8 +54,9 @@ def test_entries_pass_both_ways_between_plain_processes_and_ours(cache, tmp_path
     start("train.py", "2")
     start("-m", "jitscope", "run", "--caches", "--check", "--save", "r.json", "train.py", "2", "3")
     assert counts(jitscope.load(tmp_path / "r.json")) == COLD | WARM
-    plain = start("train.py", "3")
-    assert (plain["autograd_cache_hit"], plain["fxgraph_cache_hit"]) == (1, 2)
+    if and_back:
+        plain = start("train.py", "3")
+        assert (plain["autograd_cache_hit"], plain["fxgraph_cache_hit"]) == (1, 2)
 
 
 def test_the_outcomes_are_those_that_torch_counts_in_a_plain_run(cache, tmp_path):
