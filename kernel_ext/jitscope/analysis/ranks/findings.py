@@ -116,9 +116,7 @@ def _absences(ranks: Ranks) -> Iterator[Finding]:
         first = min(partial, key=lambda rank: rank.issued)
         why = f"Rank {first.number}: " * (len(partial) > 1) + first.partial
         if 0 < first.issued < (most := max(rank.issued for rank in ranks.members)):
-            why += (
-                f" It had started {counted(first.issued, 'collective')}, and another rank {most}."
-            )
+            why += f" Its report has {counted(first.issued, 'collective')}, and another's {most}."
         advice = "Such a rank is put with the largest group that it does not contradict."
         yield Finding("rank_missing", "warning", f"{text} {why}", advice)
     if damaged := [rank for rank in ranks.members if rank.lost and not rank.partial]:

@@ -68,6 +68,10 @@ class Recording:
         try:
             if self._capture and (self._has_compiled or not self.is_child):
                 self.failed = True  # Until the report is saved: Python ignores a fault at exit.
+                if error is not None and self._has_compiled and declared_rank() is not None:
+                    # A rank often fails because another has, and then the launcher's SIGTERM is
+                    # near. While the capture ends, no report can be made of it.
+                    self.checkpoints.submit(self._checkpoint).result()
                 report = _ended(self._capture, error)
                 for stream in (sys.stdout, sys.stderr):
                     with contextlib.suppress(Exception):  # It may be closed, or anything at all.
