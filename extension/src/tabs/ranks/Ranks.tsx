@@ -25,12 +25,13 @@ export const ranksTab: Tab = {
 type Part = "groups" | "times" | "caches";
 
 function View() {
-  const { ranks, findings } = useStore().index.value.report;
+  const store = useStore();
+  const { ranks, findings } = store.index.value.report;
   const [part, setPart] = useKept<Part>(
     "part",
     findings[0]?.kind === "rank_cache" ? "caches" : "groups",
   );
-  if (!ranks) return <Empty title="This report is of one process" />;
+  if (!ranks) return <Empty title={store.status.value || "This report is of one process"} />;
   const missing = ranks.missing.length ? `, and ${ranksText(ranks.missing)} missing` : "";
   const parts: { value: Part; label: string }[] = [
     { value: "groups", label: "Groups" },
