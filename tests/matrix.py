@@ -19,6 +19,7 @@ NIGHTLY_INDEX = "https://download.pytorch.org/whl/nightly/cpu"
 QUICK_TESTS = [
     "session/test_drift.py",
     "probes/dynamo",
+    "probes/exporting/test_programs.py",
     "probes/graphs/test_stages.py",
     "probes/graphs/test_passes.py",
     "probes/inductor/test_schedule.py",
@@ -28,6 +29,7 @@ QUICK_TESTS = [
     "analysis/test_nothing_compiled.py",
     "analysis/test_failures.py",
     "analysis/test_users_words.py",
+    "traces/test_against_live.py",
     "replay/test_check.py",
     "replay/test_call_times.py",
     "overrides/test_isolation.py",
@@ -36,7 +38,7 @@ QUICK_TESTS = [
 SLOWEST = "test_each_hook_that_is_never_called"
 ALL_TESTS = [
     *("report", "analysis", "probes", "codegen", "overrides", "replay", "session", "api"),
-    *("gpu_worker", "real_gpu", "notebook", "differential", "released"),
+    *("gpu_worker", "real_gpu", "notebook", "differential", "released", "traces"),
 ]
 
 

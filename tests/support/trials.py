@@ -8,6 +8,7 @@ from unittest import mock
 import torch
 
 import jitscope
+from support import caches
 
 SCALE = 3
 CALLS = []
@@ -119,6 +120,14 @@ def fallbacks():
     jitscope.capture(build=False).explore(varied, torch.ones(4), torch.arange(4))
 
 
+def exported():
+    from support.exports import Scaled, unbuilt
+
+    with jitscope.capture(), unbuilt():
+        program = torch.export.export(Scaled(), (torch.ones(3),)).run_decompositions({})
+        torch._inductor.aoti_compile_and_package(program)
+
+
 def cpp_build():
     from torch._inductor.async_compile import AsyncCompile
     from torch._inductor.cpp_builder import BuildOptionsBase, CppBuilder
@@ -126,12 +135,23 @@ def cpp_build():
     with (
         tempfile.TemporaryDirectory() as folder,
         torch._inductor.config.patch(compile_threads=2),
-        jitscope.capture(),
+        jitscope.capture(caches=True),
     ):
         source = Path(folder, "empty.cpp")
         source.touch()
         options = BuildOptionsBase(compiler="c++", compile_only=True)
         AsyncCompile.submit(CppBuilder("empty", str(source), options, folder).build).result()
+
+
+def cached():
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        caches.cache_folder(folder),
+        jitscope.capture(caches=True),
+    ):
+        for _ in range(2):
+            torch.compiler.reset()
+            caches.product()()
 
 
 def triton_code():
@@ -165,7 +185,9 @@ TRIALS = (
     scalar_tails,
     patterns,
     fallbacks,
+    exported,
     cpp_build,
+    cached,
     triton_code,
     hand_written,
 )

@@ -1,11 +1,14 @@
 """The oracle for a log is a live capture of the same program."""
 
+import runpy
+
 import pytest
 import torch
-from support import logged_job
-from support.logs import job_log, line_of, without
+from support.logs import JOB, job_log, line_of, without
 
 import jitscope
+
+MAPPINGS = '"name": "inductor_provenance'
 
 
 @pytest.fixture(scope="module")
@@ -15,7 +18,7 @@ def live():
         torch._dynamo.config.patch(recompile_limit=8),
         jitscope.capture(build=False, backward=True) as capture,
     ):
-        logged_job.main()
+        runpy.run_path(str(JOB), run_name="__main__")
     torch.compiler.reset()
     return capture.report
 
@@ -111,7 +114,7 @@ def test_values_and_lines_of_nodes_are_the_same(logged, live):
 
 @pytest.mark.parametrize("has_mappings", [True, False])
 def test_the_kernels_are_the_same_and_no_link_is_false(opened, live, has_mappings):
-    report = opened(job_log() if has_mappings else without(job_log(), "provenance_tracking"))
+    report = opened(job_log() if has_mappings else without(job_log(), MAPPINGS))
     assert [(k.name, k.kind, k.phase) for k in report.kernels] == [
         (k.name, k.kind, k.phase) for k in live.kernels
     ]
@@ -130,7 +133,7 @@ def test_the_kernels_are_the_same_and_no_link_is_false(opened, live, has_mapping
 
 @pytest.mark.parametrize("has_mappings", [True, False])
 def test_a_line_is_followed_through_every_stage_by_links_that_say_how(opened, has_mappings):
-    report = opened(job_log() if has_mappings else without(job_log(), "provenance_tracking"))
+    report = opened(job_log() if has_mappings else without(job_log(), MAPPINGS))
     graphs = {node.id: graph for graph in report.graphs for node in graph.nodes}
     post_grad = next(graph for graph in report.graphs if graph.stage == "post_grad")
     node, path = next(node for node in post_grad.nodes if "sin" in node.target), []
@@ -171,6 +174,10 @@ def test_the_advice_is_the_same(logged, live):
 
     assert set(view(logged)) <= set(view(live))
     assert {kind for kind, *_ in view(logged)} == {"break", "failed", "recompile", "limit"}
+
+
+def test_a_diff_of_the_two_finds_no_change(logged, live):
+    assert not jitscope.diff(live, logged), str(jitscope.diff(live, logged))
 
 
 def test_the_flame_chart_has_each_compile_and_adds_up_to_the_metrics(logged):

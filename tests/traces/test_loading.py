@@ -2,11 +2,22 @@
 
 import gzip
 import os
+import re
 import subprocess
 import sys
 
 import pytest
-from support.logs import JOB, job_log, joined, line_of, parts_of, record, records, without
+from support.logs import (
+    JOB,
+    job_log,
+    joined,
+    line_of,
+    parts_of,
+    record,
+    records,
+    without,
+    written_log,
+)
 
 import jitscope
 from jitscope import cli
@@ -33,7 +44,7 @@ def test_the_commands_open_a_log_without_torch(tmp_path):
 def test_nothing_in_a_log_is_run(opened, tmp_path):
     proof = tmp_path / "ran"
     code = f"open({str(proof)!r}, 'w')"
-    graph = f'class G(torch.nn.Module):\n    def forward(self, x: "{code}" = {code}):\n        y = {code}'
+    graph = f'class G(M):\n def forward(self, x: "{code}" = {code}):\n  y = {code}'
     output = f"{code}\ndef call(args):\n    {code}\n"
     where = {"frame_id": 0, "frame_compile_id": 0}
     kinds = {"dynamo_output_graph": graph, "inductor_output_code": output}
@@ -85,6 +96,14 @@ def test_an_older_log_gives_its_breaks_from_the_metrics(opened, logged):
     report = opened(without(job_log(), "dynamo_graph_break_reason"))
     places = {each.location.line for each in report.breaks if each.location}
     assert {line_of('print("in helper")'), line_of("if h.sum() > 0")} <= places
+
+
+def test_a_log_that_names_no_version_has_advice_too(opened):
+    report = opened(
+        re.sub(r'(?<=, ")pytorch_version', "other", without(job_log(), '"torch_version"'))
+    )
+    assert not report.torch_version
+    assert [each.kind for each in report.findings].count("recompile") > 2
 
 
 def quoted(report):
@@ -155,6 +174,17 @@ def test_source_is_refused_where_it_cannot_apply(logged, opened, tmp_path):
         jitscope.load(tmp_path / "r.json", source=tmp_path)
     with pytest.raises(jitscope.OptionError, match="is not a folder"):
         opened(job_log(), source=tmp_path / "r.json")
+
+
+@pytest.mark.on_demand
+def test_a_warm_start_has_the_graphs_and_kernels_of_a_cold_one(opened, tmp_path):
+    caches = {"TORCHINDUCTOR_FX_GRAPH_CACHE": "1", "TORCHINDUCTOR_AUTOGRAD_CACHE": "1"}
+    caches["TORCHINDUCTOR_CACHE_DIR"] = str(tmp_path / "cache")
+    cold, warm = (opened(written_log(JOB, **caches)) for _ in range(2))
+    assert {event.outcome for event in warm.caches} == {"hit"}
+    assert not warm.logs[0].losses
+    found = jitscope.diff(cold, warm)
+    assert (found.nodes, found.kernels, found.guards) == ((), (), ())
 
 
 def test_a_cached_graph_does_not_bring_another_programs_lines(opened):

@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from jitscope.analysis.failures import MAX_QUOTED
+from jitscope.analysis.fixes import torch_release
 from jitscope.analysis.wording import first_line, function_name
 from jitscope.report.findings import Finding
 from jitscope.report.frames import Frame
@@ -14,7 +15,7 @@ from jitscope.report.privacy import without_home
 from jitscope.traces.break_messages import parse_break
 from jitscope.traces.breaks import MAX_MESSAGE, MetBreak
 from jitscope.traces.places import Places
-from jitscope.traces.records import Count
+from jitscope.traces.records import Count, Name
 
 MAX_REASON = 4000
 
@@ -29,7 +30,7 @@ _LOGS_EVERY_SKIP = (2, 11)
 
 
 class Metrics(msgspec.Struct):
-    co_name: str | None = None
+    co_name: Name | None = None
     co_filename: str | None = None
     co_firstlineno: Count | None = None
     fail_type: str | None = None
@@ -98,8 +99,7 @@ def ended(
     if not stack and metrics.fail_user_frame_filename and metrics.fail_user_frame_lineno:
         stack = [places.location(metrics.fail_user_frame_filename, metrics.fail_user_frame_lineno)]
     frame = replace(frame, outcome="failed", error=error, reason=reason or error, stack=(*stack,))
-    release = tuple(map(int, re.findall(r"\d{1,4}", version)[:2]))
-    if error in _SOFT_ERRORS and release >= _LOGS_EVERY_SKIP:
+    if error in _SOFT_ERRORS and torch_release(version) >= _LOGS_EVERY_SKIP:
         return frame, MetBreak(parse_break(reason), frame.stack, "error")
     return frame, met
 

@@ -18,14 +18,15 @@ from jitscope.probes.caches.looks import OWN_BYPASS, Look, Looks
 from jitscope.probes.caches.stored import add_stored_code
 from jitscope.probes.graphs.lineage import Lineage
 from jitscope.probes.probe import Probe
+from jitscope.report.builder import ReportBuilder
 from jitscope.report.caches import CacheEvent
 from jitscope.report.graphs import Graph, Phase
 from jitscope.report.kernels import Kernel
+from jitscope.report.record import FrameId
 from jitscope.traces.cache_keys import digest_of
 from jitscope.traces.caches import cache_named, event_of
 
 _COUNTED = ("autograd", "fxgraph")
-_GRAPH_MISS = ("fx_graph", "miss")
 
 _GRAPH_CACHE_ASKED = Milestone("Inductor looked into the FX graph cache")
 _AUTOGRAD_CACHE_ASKED = Milestone("AOTAutograd looked into its cache")
@@ -92,27 +93,29 @@ class CacheProbe(Probe):
         """By torch's own counters, which owe nothing to our hooks."""
         counts = self._counts = _torchs_counts() - self._counts
         asked = {c: counts[f"{c}_cache_hit"] + counts[f"{c}_cache_miss"] for c in _COUNTED}
-        is_cold = counts["fxgraph_cache_miss"] and not counts["fxgraph_cache_hit"]
+        # A compile that fails is counted as a miss too, and stores nothing.
+        compiled = self._frames_that_missed()
+        stored = {each.event.frame for each in self._looks.all if each.event.key in self._stored}
         for milestone, count in (
             (milestones.CACHE_ASKED, sum(asked.values())),
-            (milestones.GRAPH_CACHE_MISSED, counts["fxgraph_cache_miss"] and self._has_code),
+            (milestones.GRAPH_CACHE_MISSED, compiled),
             (milestones.AUTOGRAD_ENTRY_MADE, counts["autograd_cache_saved"]),
             (_GRAPH_CACHE_ASKED, asked["fxgraph"]),
             (_AUTOGRAD_CACHE_ASKED, asked["autograd"]),
             (_ENTRY_LOADED, counts["fxgraph_cache_hit"]),
             (_AUTOGRAD_STORED, counts["autograd_cache_saved"]),
-            (_GRAPH_STORED, counts["autograd_cache_saved"] and is_cold),
+            (_GRAPH_STORED, torch._inductor.config.fx_graph_cache and compiled & stored),
         ):
-            if count and self._is_only_watcher:
+            if count and self._all_ended_well:
                 self.recorder.witness(milestone)
 
-    @property
-    def _has_code(self) -> bool:
-        """A compile that fails is counted as a miss, and stores nothing."""
-        return any((e.event.cache, e.event.outcome) == _GRAPH_MISS for e in self._looks.all)
+    def _frames_that_missed(self) -> set[FrameId | None]:
+        """The FX graph cache."""
+        events = (each.event for each in self._looks.all)
+        return {e.frame for e in events if (e.cache, e.outcome) == ("fx_graph", "miss")}
 
     @property
-    def _is_only_watcher(self) -> bool:
+    def _all_ended_well(self) -> bool:
         """A compile that fails or is interrupted may be counted and never told of."""
         return all(mark.succeeded for mark in self.recorder.clock.marks if mark.event == "dynamo")
 
@@ -140,7 +143,7 @@ class CacheProbe(Probe):
 
     def _entry_loaded(self, _path: str, entry: Any, *_: Any, **__: Any) -> None:
         self._thread.code = entry.source_code, entry.inductor_post_grad_graph_str
-        self._looks.patterns += entry.counter_deltas["pattern_matcher_count"]
+        self._lineage.stored_patterns += entry.counter_deltas["pattern_matcher_count"]
         if torch._functorch.config.bundled_autograd_cache:  # It has no key of its own.
             look = self._look("fx_graph_cache_hit", {"time_saved_ns": entry._time_taken_ns})
             phase: Phase = "backward" if entry.fx_kwargs.get("is_backward") else "forward"
@@ -154,7 +157,11 @@ class CacheProbe(Probe):
             )
 
     def _told(self, name: str, metadata: Mapping[str, Any], *_: Any, **__: Any) -> None:
+        from torch._inductor.virtualized import V
+
         cache, thread = cache_named(name), self._thread
+        if V.aot_compilation is True:  # AOTInductor uses none of the caches.
+            return
         if cache == "fx_graph" and not OWN_BYPASS.is_on:
             self._looks.all.append(self._look(name, metadata))
         elif cache == "autograd":
@@ -176,8 +183,8 @@ class CacheProbe(Probe):
 
     def _look(self, name: str, facts: Mapping[str, Any]) -> Look:
         thread, compilation = self._thread, self._lineage.thread.compilation
-        event = event_of(name, facts, compilation.frame if compilation else None, set())
-        look = Look(event, compilation)
+        event = event_of(name, facts, compilation.frame if compilation else None, lambda _: False)
+        look = Look(event, compilation, is_local=torch._inductor.config.fx_graph_cache)
         if event.outcome == "bypass":
             setting, at = cause_of(event.cache, event.reason, self.recorder.sources)
             event = replace(event, setting=setting, location=at)
@@ -193,13 +200,18 @@ class CacheProbe(Probe):
         look.event = event
         return look
 
+    def add_so_far(self, preview: ReportBuilder) -> None:
+        """Without the code, whose ids are given at the end."""
+        events = [each.event for each in self._looks.all.copy()]
+        preview.add(*(replace(each, graph=None, config=(), config_digest="") for each in events))
+
     def finish(self) -> None:
         report = self.recorder.report
         graphs = report.items(Graph)
         kept = {each.id for each in graphs}
         configs: set[str] = set()
+        gone = self._frames_that_missed()
         looks, self._looks.all = self._looks.all, []
-        gone = {e.event.frame for e in looks if (e.event.cache, e.event.outcome) == _GRAPH_MISS}
         for look in looks:
             dynamo = look.compilation.dynamo if look.compilation else None
             if (dynamo and dynamo.id not in kept) or look.event.graph not in (None, *kept):
@@ -216,7 +228,7 @@ class CacheProbe(Probe):
 
     def _completed(self, look: Look, graphs: tuple[Graph, ...]) -> CacheEvent:
         event = look.event
-        if event.outcome == "miss":
+        if event.outcome == "miss" and look.is_local:
             return replace(event, is_stored=event.key in self._stored)
         if look.stored:
             return replace(event, graph=add_stored_code(look, self.recorder.report))
