@@ -6,7 +6,7 @@ import { ranksText } from "../../report/ranks";
 import { shortTime } from "../../report/wording";
 import { selectLocation } from "../../state/selection";
 import { type Store, useStore } from "../../state/store";
-import { Chip, Empty } from "../../ui/blocks";
+import { Empty } from "../../ui/blocks";
 import { type Column, Table } from "../../ui/Table";
 
 type Compile = CompileTimes | CacheOutcomes;
@@ -81,8 +81,15 @@ const isSplit = ({ hit, miss }: CacheOutcomes) => hit.length > 0 && miss.length 
 function outcome(title: string, key: "hit" | "miss" | "bypass", minor = 0): Column<CacheOutcomes> {
   const text = (row: CacheOutcomes) => (row[key].length ? ranksText(row[key]) : "");
   const cell = (row: CacheOutcomes) =>
-    key === "miss" && isSplit(row) ? <Chip tone="warning">{text(row)}</Chip> : text(row);
-  return { title, width: "2fr", least: 90, minor, cell, tooltip: text };
+    key === "miss" && isSplit(row) ? <span class="rank-parted">{text(row)}</span> : text(row);
+  return {
+    title,
+    width: key === "miss" ? "4fr" : "2fr",
+    least: key === "miss" ? 150 : 90,
+    minor,
+    cell,
+    tooltip: text,
+  };
 }
 
 export function CacheTable({ caches }: { caches: readonly CacheOutcomes[] }) {
@@ -100,6 +107,7 @@ export function CacheTable({ caches }: { caches: readonly CacheOutcomes[] }) {
         outcome("Hit", "hit", 1),
         ...(caches.some(({ bypass }) => bypass.length) ? [outcome("Bypassed", "bypass", 2)] : []),
       ]}
+      detail={(row) => row.miss.length > 0 && <p>Missed on {ranksText(row.miss)}.</p>}
       onSelect={(row) => select(store, row)}
     />
   );
