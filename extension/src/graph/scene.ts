@@ -62,7 +62,8 @@ function shortName({ name, label }: Node): string {
 /** Dynamo names nodes after the user's variables, which says nothing of what they do. */
 function callTitle({ name, target }: Node): string {
   const parts = target.split(".");
-  const operation = (/^(aten|prims)\./.test(target) ? parts[1] : parts.at(-1)) ?? "";
+  const operation =
+    (/^(aten|prims|_c10d_functional)\./.test(target) ? parts[1] : parts.at(-1)) ?? "";
   const saysIt = name.includes(operation.replace(/^_+|_+$/g, ""));
   return saysIt ? clipped(name, 28) : `${clipped(name, 16)} = ${clipped(operation, 18)}`;
 }
