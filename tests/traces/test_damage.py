@@ -94,7 +94,7 @@ def test_a_log_that_breaks_off_keeps_what_came_before(opened, logged, inside, is
     cut = job_log()[: job_log().rindex(inside) + 5].encode()
     report = opened(gzip.compress(cut, 1)[:-8] if is_packed else cut)
     assert losses(report) == {"truncated": 1}
-    assert report.partial == "The log ends inside a compile."
+    assert report.partial.startswith(f"The log ends inside compile {report.frames[-1].label}, of")
     assert report.frames[:-1] == logged.frames[: len(report.frames) - 1]
     assert report.kernels == logged.kernels
 

@@ -77,7 +77,7 @@ def test_a_folder_of_several_runs_opens_the_latest_that_compiled(tmp_path, logge
     report = jitscope.load(tmp_path)
     assert (report.logs[0].name, report.logs[0].earlier) == ("b.log", ("c.log",))
     assert report.frames == logged.frames
-    assert any("The folder has 2 runs" in each.text for each in report.findings)
+    assert any("It also has 1 earlier one" in each.text for each in report.findings)
 
 
 def test_a_folder_with_no_log_is_refused_by_name(tmp_path, capsys):

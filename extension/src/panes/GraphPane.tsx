@@ -103,10 +103,21 @@ export function GraphPane({ stage }: { stage?: StageKey }) {
 function Stages({ shown }: { shown: Graph }) {
   const store = useStore();
   const graphs = store.stageGraphs.value;
-  const options = graphs.map((choice) => {
-    const { label, meaning } = STAGES[stageKey(choice)];
-    return { value: choice, label, title: `${meaning} (${counted(choice.nodes.length, "node")})` };
+  const index = store.index.value;
+  // DDP sends a graph through the later stages in several parts.
+  const parts = Map.groupBy(graphs, stageKey);
+  const related = useMemo(() => {
+    const own = parts.size < graphs.length ? shown.nodes.map(({ id }) => id) : [];
+    const linked = [...index.cameFrom(own), ...index.became(own)];
+    return new Set(linked.map((id) => index.graphOfNode.get(id)));
+  }, [index, shown, graphs]);
+  const options = [...parts].flatMap(([key, all]) => {
+    const choice = all.find((each) => each === shown) ?? all.find((each) => related.has(each)) ?? all[0];
+    const { label, meaning } = STAGES[key];
+    const title = `${meaning} (${counted(choice?.nodes.length ?? 0, "node")})`;
+    return choice ? [{ value: choice, label, title }] : [];
   });
+  const siblings = parts.get(stageKey(shown)) ?? [];
   function compare(): void {
     const [first, last] = [graphs[0], graphs.at(-1)];
     if (!first || !last) return;
@@ -123,6 +134,14 @@ function Stages({ shown }: { shown: Graph }) {
         value={shown}
         onChange={(choice) => store.showGraph(choice)}
       />
+      {siblings.length > 1 && (
+        <Dropdown
+          label="Part"
+          options={siblings.map((value, at) => ({ value, label: `Part ${at + 1} of ${siblings.length}` }))}
+          value={shown}
+          onChange={(choice) => store.showGraph(choice)}
+        />
+      )}
       {graphs.length > 1 && (
         <IconButton icon="split" label="Show two stages side by side" onClick={compare} />
       )}

@@ -4,7 +4,7 @@ import { kernelsWrittenAt } from "../gpu/links";
 import type { CodeLine, Graph, Kernel, Location, Node, Span } from "../report/generated";
 import type { Item, ReportIndex, Site } from "../report/lookup";
 import { frameOfNode, graphsOfFrame, isWithin, type Module, operationsIn } from "../report/modules";
-import { type Line, locationKey, type Place } from "../report/records";
+import { type Line, locationKey, type Place, sameLine } from "../report/records";
 
 /** Plain data: it travels to Python and into a page's URL. */
 export type Selection =
@@ -165,6 +165,12 @@ function workOf(index: ReportIndex, path: string, node: number): number[] {
         .map(({ id }) => id);
 }
 
+/** A log may give a kernel's lines of source without its nodes. */
+function kernelsLoggedAt(index: ReportIndex, line: Line): Kernel[] {
+  const isThere = (id: number) => index.stack(id).some((at) => sameLine(at, line));
+  return index.report.kernels.filter(({ stacks }) => stacks.some(isThere));
+}
+
 export function highlightOf(index: ReportIndex, selection: Selection | null): Highlight {
   let seeds: readonly number[] = [];
   let stack: readonly Location[] = [];
@@ -212,14 +218,17 @@ export function highlightOf(index: ReportIndex, selection: Selection | null): Hi
   const seedSet = new Set(seeds);
   const nodes = hasEveryStage ? seedSet : lineage(index, seedSet);
   const own = index.get("Kernel", ownKernel);
+  const isWhole = selection?.kind !== "code" || !seeds.length;
+  const logged = (isWhole ? (own?.stacks ?? []) : []).map((id) => index.stack(id));
   const kernels = [...nodes]
     .flatMap((id) => index.kernelsOfNode.get(id) ?? [])
     .concat(written ? kernelsWrittenAt(index, written) : [])
+    .concat(written ? kernelsLoggedAt(index, written) : [])
     .filter((kernel) => kernel.target !== own?.target);
   return {
     seeds: seedSet,
     nodes,
     kernels: new Set(unique(own ? [own, ...kernels] : kernels).map((kernel) => kernel.id)),
-    stacks: stack.length ? [stack] : index.stacksOf(seedSet),
+    stacks: stack.length ? [stack] : [...index.stacksOf(seedSet), ...logged],
   };
 }

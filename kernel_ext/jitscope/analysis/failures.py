@@ -133,7 +133,11 @@ def _of_backend(known: BackendFailure | None, message: str, report: ReportData) 
     if known is None or (known.step != "build" and not known.operator):
         cause = " ".join(message.partition("\n\n")[0].split())
         cause = f"{known.error}: {known.reason}" if known else cause[:MAX_QUOTED]
-        return _LOG_ADVICE.sub("", cause), advise(backend_advice(message)), None
+        return (
+            _LOG_ADVICE.sub("", cause),
+            advise(_in_a_log(message) if report.logs else backend_advice(message)),
+            None,
+        )
     if known.step == "build":
         return _of_build(known, at, report)
     frames = () if known.frame is None else (known.frame,)
@@ -164,6 +168,12 @@ def _of_build(known: BackendFailure, at: Location | None, report: ReportData) ->
     wider = "Compute that line in float32." if known.dtype.endswith("float16") else None
     note = "That is a fault in Inductor, and not in your code."
     return text, advise(note, once, wider, _AVOID if at else None), at
+
+
+def _in_a_log(message: str) -> str:
+    """The job ran without our options."""
+    advice = re.sub(r"`--no-build` shows.*, and the", "The", backend_advice(message))
+    return re.sub(r"--backend (\w+)", r'backend="\1"', advice)
 
 
 def backend_advice(message: str) -> str:

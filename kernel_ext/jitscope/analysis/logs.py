@@ -24,12 +24,12 @@ def findings(report: ReportData) -> Iterator[Finding]:
         yield from _source(log)
         if log.earlier:
             text = (
-                f"The folder has {counted(len(log.earlier) + 1, 'run')}. This is the latest, "
-                f"{code(log.name)}."
+                f"This is the folder's latest log, {code(log.name)}. It also has "
+                f"{counted(len(log.earlier), 'earlier one')}."
             )
             yield Finding("log", "info", text, "To open another, name its file.")
     is_mapped = any("provenance_tracking" in each.name and each.size for each in report.artifacts)
-    unlinked = sum(not kernel.nodes for kernel in report.kernels)
+    unlinked = sum(not (kernel.nodes or kernel.stacks) for kernel in report.kernels)
     if report.logs and unlinked and not is_mapped:
         text = (
             f"The log does not tell which nodes are behind {unlinked} of its "

@@ -5,13 +5,14 @@ import re
 from msgspec.structs import replace
 
 from jitscope.analysis import symbols
-from jitscope.analysis.fixes import Advice, advise, by_dynamic_source, by_setting
+from jitscope.analysis.fixes import Advice, advise, by_code, by_dynamic_source, by_setting
 from jitscope.analysis.links import files_of_kind
 from jitscope.analysis.recompile_causes import (
     CACHE,
     SIZE,
     is_another_function,
     is_mode_switch,
+    is_optional,
     is_tiny,
     settles,
     starts_decoding,
@@ -94,6 +95,12 @@ _NOTES_AND_FIXES = {
     ),
     "other": ("Compare the guard with the values of this call. The Guards tab shows its line.", ""),
 }
+_EQUAL_SIZES = re.compile(r"\S+\.size\(\d+\) == \S+\.size\(\d+\)")
+_NO_DUCK_SIZING = "torch.fx.experimental._config.use_duck_shape = False"
+_OWN_SYMBOLS = by_code(
+    f"If it does not, set {code(_NO_DUCK_SIZING)}.",
+    f"import torch.fx.experimental._config\n{_NO_DUCK_SIZING}",
+)
 _NEVER_DYNAMIC = "With `dynamic=False` nothing becomes a symbol, so every new value recompiles."
 _DROP_STATIC = "Leave out `dynamic=False`."
 _ONLY_ONE = "A fix saves only this one compile."
@@ -138,6 +145,14 @@ def _for_own_values(reason: RecompileReason, frame: Frame, report: ReportData) -
         return advise(
             "One graph for training and one for evaluation is expected. Both stay cached."
         )
+    if is_optional(reason):
+        return advise("One graph with that tensor and one without is expected. Both stay cached.")
+    if reason.aspect == "condition" and _EQUAL_SIZES.fullmatch(reason.old or ""):
+        note = (
+            "Sizes that are equal when they become dynamic share one symbol, whether or not the "
+            "code needs them to be equal."
+        )
+        return advise(note, _OWN_SYMBOLS)
     if is_another_function(reason, frame):
         return advise(
             "These functions have one decorator, whose wrapper Dynamo takes for one function. They "
@@ -165,7 +180,7 @@ def _for_own_values(reason: RecompileReason, frame: Frame, report: ReportData) -
     return advise(note.format(it=it), fix.format(it=it))
 
 
-def _made_constant(reason: RecompileReason, frame: Frame, report: ReportData) -> str:
+def made_constant(reason: RecompileReason, frame: Frame, report: ReportData) -> str:
     """The line that did so, if Dynamo began with a symbol."""
     symbol = symbols.symbol_of(reason.subject, frame, report)
     at = symbols.users_line(symbol.replaced_at, report) if symbol and symbol.is_constant else None
@@ -195,7 +210,7 @@ def _for_size(reason: RecompileReason, frame: Frame, report: ReportData) -> Advi
     if settles(reason, frame):
         note = f"That size is now dynamic, so other sizes reuse this graph. {_ONLY_ONE}"
         return advise(note, mark, _ALL_DYNAMIC)
-    if line := _made_constant(reason, frame, report):
+    if line := made_constant(reason, frame, report):
         note = f"Dynamo made that size a symbol, but {line} needs the exact number."
         return advise(note, "Change that line to work for any size.", pad)
     if frame.never_dynamic:
@@ -209,7 +224,7 @@ def _for_int(reason: RecompileReason, frame: Frame, it: str, report: ReportData)
     if settles(reason, frame):
         note = f"{it} is now a symbolic int, so other values reuse this graph. {_ONLY_ONE}"
         return advise(note, _ALL_DYNAMIC)
-    if line := _made_constant(reason, frame, report):
+    if line := made_constant(reason, frame, report):
         note = f"Dynamo made {it} a symbol, but {line} needs the exact number."
         return advise(note, "Change that line, or move it outside the compiled function.")
     if frame.never_dynamic:

@@ -32,7 +32,14 @@ def telling_reasons(frame: Frame) -> list[RecompileReason]:
         return shared[:1]
     switches = [each for each in reasons if is_mode_switch(each)]
     others = [each for each in reasons if each not in switches]
-    others.sort(key=lambda each: each.aspect in ("arguments", "keywords", "global_state"))
+    others.sort(
+        key=lambda each: (
+            each.aspect == "requires_grad" and _switches_grad(frame),
+            # Making a value dynamic saves no compile that another change needs anyway.
+            settles(each, frame),
+            each.aspect in ("arguments", "keywords", "global_state"),
+        )
+    )
     return [*switches[:1], *others]
 
 
@@ -44,6 +51,8 @@ def is_ordinary(reason: RecompileReason, frame: Frame) -> bool:
         or is_another_function(reason, frame)
         or (is_tiny(reason) and reason.new in ("0", "1"))
         or reason.aspect == "global_state"
+        or is_optional(reason)
+        or (reason.aspect == "requires_grad" and _switches_grad(frame))
     )
 
 
@@ -55,6 +64,16 @@ def is_another_function(reason: RecompileReason, frame: Frame) -> bool:
 def is_tiny(reason: RecompileReason) -> bool:
     """Whether a size was or became 0 or 1, which are never dynamic."""
     return reason.aspect == "size" and bool({reason.old, reason.new} & {"0", "1"})
+
+
+def is_optional(reason: RecompileReason) -> bool:
+    """Whether a tensor was given in one call and None in the other."""
+    kinds = {(each or "").removeprefix("class ") for each in (reason.old, reason.new)}
+    return bool(kinds & {"None", "NoneType"} and kinds & {"Tensor", "Tensor object"})
+
+
+def _switches_grad(frame: Frame) -> bool:
+    return any(each.subject == "grad_mode" for each in frame.recompile_reasons)
 
 
 def is_mode_switch(reason: RecompileReason) -> bool:

@@ -34,7 +34,7 @@ def recompiles(report: ReportData) -> Iterator[Finding]:
             first = telling_reasons(frame)[0]
             by_cause[first.subject, first.aspect, is_tiny(first)].append(frame)
         for same_cause in by_cause.values():
-            alike[tuple(map(_change, same_cause))].append(same_cause)
+            alike[tuple(_change(each, report) for each in same_cause)].append(same_cause)
     # By count and not by time, so that the same cell always gives the same order.
     for leading, *others in sorted(alike.values(), key=lambda group: -sum(map(len, group))):
         finding = _recompile(leading, report)
@@ -45,11 +45,15 @@ def recompiles(report: ReportData) -> Iterator[Finding]:
         yield finding
 
 
-def _change(frame: Frame) -> object:
+def _change(frame: Frame, report: ReportData) -> object:
     reason = telling_reasons(frame)[0]
     if reason.old is None or reason.new is None:
         return frame.id
-    return frame.outcome, reason.aspect, reason.old, reason.new, settles(reason, frame)
+    why = settles(reason, frame) or (
+        frame.never_dynamic,
+        recompile_advice.made_constant(reason, frame, report),
+    )
+    return frame.outcome, reason.aspect, reason.old, reason.new, why
 
 
 def _piece_name(frame: Frame, report: ReportData) -> str:

@@ -1,6 +1,7 @@
 """`jitscope.load`: a saved report, a `TORCH_TRACE` log, or a folder with one for each rank."""
 
 import os
+import tempfile
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -14,6 +15,7 @@ from jitscope.report import file_format
 from jitscope.report.data import ReportData
 from jitscope.report.integrity import ReportError
 from jitscope.traces.folders import RankFile, is_report, rank_files
+from jitscope.traces.lines import MAX_BYTES
 from jitscope.traces.log_file import read_log
 from jitscope.traces.source_folder import with_source
 
@@ -22,6 +24,8 @@ StrPath = str | os.PathLike[str]
 
 def load_data(path: StrPath, source: StrPath | None = None) -> ReportData:
     file = Path(path).expanduser()
+    if file.exists() and not (file.is_dir() or file.is_file()):
+        return _from_pipe(file, source)
     folder = None if source is None else Path(source).expanduser()
     if folder and not folder.is_dir():
         raise OptionError(f"The source {source} is not a folder.")
@@ -36,6 +40,19 @@ def load_data(path: StrPath, source: StrPath | None = None) -> ReportData:
     reports = (pair for each in files for pair in _reports(each, folder, len(files) == 1))
     first = list(islice(reports, 2))
     return merged(chain(first, reports)) if len(first) > 1 else first[0][1]
+
+
+def _from_pipe(pipe: Path, source: StrPath | None) -> ReportData:
+    """Its start is read twice: to tell what it is, and then for good."""
+    with tempfile.TemporaryDirectory() as folder, pipe.open("rb") as stream:
+        copy = Path(folder, pipe.name)
+        with copy.open("wb") as kept:
+            while kept.tell() <= MAX_BYTES and kept.write(stream.read(2**20)):
+                pass
+        try:
+            return load_data(copy, source)
+        except ReportError as error:
+            raise ReportError(str(error).replace(str(copy), str(pipe))) from None
 
 
 def _reports(

@@ -119,6 +119,7 @@ def frame_row(frame: Frame, report: ReportData) -> str:
 def kernel_row(kernel: Kernel, report: ReportData) -> str:
     lines: dict[str, set[int]] = {}
     written = {line.stack for line in kernel.lines if line.stack is not None}
+    written.update(kernel.stacks)
     for stack in written | {stack for node in kernel.nodes for stack in report.node(node).stacks}:
         at = stack_home(report, stack)
         lines.setdefault(at.file, set()).add(at.line)

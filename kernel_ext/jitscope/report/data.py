@@ -119,6 +119,8 @@ class ReportData(Record, dict=True, gc=True):
             )
         nodes = [item] if isinstance(item, Node) else [self.node(node) for node in item.nodes]
         stacks = dict.fromkeys(stack for node in nodes for stack in node.stacks)
+        if isinstance(item, Kernel):
+            stacks |= dict.fromkeys(item.stacks)
         if not isinstance(item, Node):
             lines = item.lines if isinstance(item, Kernel) else (item,)
             stacks |= dict.fromkeys(line.stack for line in lines if line.stack is not None)

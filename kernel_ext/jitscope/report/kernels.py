@@ -52,7 +52,7 @@ class Kernel(Record):
     Inductor launches one generated kernel from every place that needs the same code. Its lines
     then name the nodes of all those places, and each wrapper line those of one. A hand-written
     Triton kernel that was launched outside compiled code has no graph. `derived` says how its
-    nodes are known, if nothing recorded them.
+    nodes are known, if nothing recorded them. A log may give its `stacks` of source without them.
     """
 
     id: KernelId
@@ -68,6 +68,7 @@ class Kernel(Record):
     build: Build | None = None
     loops: tuple[Loop, ...] = ()
     derived: str = ""
+    stacks: tuple[StackId, ...] = ()
 
     @property
     def stages(self) -> Mapping[str, tuple[CodeLine, ...]]:

@@ -70,6 +70,7 @@ class Breaks:
         found = self.found.get(key)
         if found is None:
             location = site.location if met.stack else None
+            callee = _called_at(site.place, message.context)
             found = Break(
                 BreakId(self._new_id()),
                 message.reason,
@@ -78,8 +79,8 @@ class Breaks:
                 location=location,
                 category=message.category,
                 context=message.context,
-                callee=_called_at(site.place),
-                by_design=site.by_design and bool(_called_at(site.place)),
+                callee=callee,
+                by_design=site.by_design and bool(callee),
             )
             if (at := site.place) and location and met.effect != "error":
                 reason = "This ran eagerly, at a graph break."
@@ -135,12 +136,14 @@ def _pointing_at_a_call(at: Location, context: str, *, is_call: bool) -> Locatio
     return replace(at, span=Span(start, at.line, start + len(text)))
 
 
-def _called_at(at: Location | None) -> str:
+def _called_at(at: Location | None, context: str) -> str:
     call = SourceLine(at).expression if at else None
     if isinstance(call, ast.Call):
         return _name_of(call)
-    opened = re.search(r"(\w+)\($", at.text[-200:]) if at else None  # A call over several lines.
-    return opened[1] if opened else ""
+    # The line is only a part of a statement, or several.
+    called = set(re.findall(r"(\w{1,100})\(", at.text[:500])) if at else set()
+    named = called.intersection(re.findall(r"\w+", context)) or called
+    return named.pop() if len(named) == 1 and at and not SourceLine(at).statement else ""
 
 
 def _name_of(call: ast.Call) -> str:

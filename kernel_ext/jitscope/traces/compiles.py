@@ -125,6 +125,9 @@ class Compile:
         self._held = [each for each in self._held if each.attempt >= attempts]
         self.flush()
         traced = self.stages.traced
+        said = self._met.message.reason + self._met.message.context if self._met else ""
+        asked_at = shared.places.stack(self._met.stack if self._met and "unhinted" in said else ())
+        self._symbols.ask(said or (metrics and metrics.fail_reason) or "", asked_at)
         self.symbols = self._symbols.finished(traced)
         self.frame = replace(self.frame, dynamic=symbols.dynamic_values(self.symbols))
         if self._failures:

@@ -7,6 +7,7 @@ import re
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from jitscope.report.integrity import ReportError
 from jitscope.traces.lines import HEADER
@@ -33,6 +34,14 @@ class RankFile:
     earlier: tuple[str, ...] = ()
 
 
+class _Dated(NamedTuple):
+    """A compile worker, or a launcher, writes a log that has no work."""
+
+    has_work: bool
+    time: float
+    path: Path
+
+
 def is_report(path: Path) -> bool:
     """Whether to open it as a saved report, or to say why it is not one."""
     if path.suffix.lower() in (".html", ".ipynb"):
@@ -46,7 +55,7 @@ def is_report(path: Path) -> bool:
 
 def rank_files(folder: Path) -> list[RankFile]:
     """In the order of the ranks. Logs go before reports, which may have been made from them."""
-    logs: dict[int | None, list[tuple[tuple[bool, float, str], Path]]] = {}
+    logs: dict[int | None, list[_Dated]] = {}
     reports: list[RankFile] = []
     for path in _files(folder):
         named = _RANK_IN_NAME.search(path.name)
@@ -55,18 +64,26 @@ def rank_files(folder: Path) -> list[RankFile]:
         elif path.suffix.lower() not in (".json", ".html") and HEADER.search(head := _head(path)):
             ranked, started = named or _RANK.search(head), _TIME.search(head)
             time = float(started[1]) if started else path.stat().st_mtime
-            # A compile worker, or a launcher, writes a log that has no compile.
-            order = bool(_WORK.search(head)), time, path.name
-            logs.setdefault(int(ranked[1]) if ranked else None, []).append((order, path))
-    found = []
-    for rank, files in logs.items():
-        *earlier, (_, latest) = sorted(files)
-        found.append(RankFile(rank, latest, tuple(path.name for key, path in earlier if key[0])))
-    found = found or list({each.rank: each for each in reports}.values())
+            dated = _Dated(bool(_WORK.search(head)), time, path)
+            logs.setdefault(int(ranked[1]) if ranked else None, []).append(dated)
+    found = _latest(logs) or list({each.rank: each for each in reports}.values())
     if not found:
         raise ReportError("it holds no trace log, and no report of a rank.")
-    ranked_files = [each for each in found if each.rank is not None]
-    return sorted(ranked_files, key=lambda each: each.rank or 0) or found
+    return sorted(found, key=lambda each: each.rank or 0)
+
+
+def _latest(logs: dict[int | None, list[_Dated]]) -> list[RankFile]:
+    """The last run is that of the ranks or that of one process, and the others are earlier ones."""
+    if not logs:
+        return []
+    is_ranked = max(logs, key=lambda rank: max(logs[rank])) is not None
+    others = [each for rank in logs if (rank is not None) != is_ranked for each in logs[rank]]
+    found = []
+    for rank in (each for each in logs if (each is not None) == is_ranked):
+        *earlier, latest = sorted(logs[rank])
+        names = (each.path.name for each in (*others, *earlier) if each.has_work)
+        found.append(RankFile(rank, latest.path, tuple(names)))
+    return found
 
 
 def _files(folder: Path) -> list[Path]:

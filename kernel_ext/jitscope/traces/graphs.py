@@ -8,7 +8,7 @@ value, and else by being in the same run of a line. What none of those settles h
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, takewhile
 
@@ -109,10 +109,14 @@ class FrameGraphs:
             graph_id, *where, (*nodes.values(),), self._frame, printed.name, (*subgraphs.values(),)
         )
 
-    def stacks_in(self, traceback: str) -> set[StackId]:
-        """Those of this frame's nodes that end in a line of the traceback."""
-        lines = re.findall(r'File "([^"\n]+)", line (\d{1,9})', traceback)
-        return {stack for path, line in lines for stack in self._at_line.get((path, int(line)), ())}
+    def stacks_in(self, tracebacks: Iterable[str]) -> set[StackId]:
+        """Of each, the innermost line that a node of this frame has."""
+        found: set[StackId] = set()
+        for text in tracebacks:
+            lines = reversed(re.findall(r'File "([^"\n]+)", line (\d{1,9})', text))
+            known = (self._at_line.get((path, int(line))) for path, line in lines)
+            found.update(next(filter(None, known), ()))
+        return found
 
     def _label(self, statement: Statement, sources: Sequence[Node]) -> str:
         if statement.op != "placeholder":

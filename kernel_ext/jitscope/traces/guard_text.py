@@ -16,6 +16,7 @@ TENSOR = re.compile(
     r", requires_grad=(?P<requires_grad>\w+), size=(?P<size>\[.*?\]), stride=(?P<stride>\[.*?\])"
 )
 
+_DTYPES = {5: "float16", 6: "float32", 7: "float64", 15: "bfloat16"}
 _CODE = re.compile(r"""(?:[^#'"]++|'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+"|['"])*+""")
 _HINT = re.compile(r" \(HINT: .*\)$", re.DOTALL)
 _TENSOR_REPR = re.compile(r", type=(tensor\(|Parameter containing).*", re.DOTALL)
@@ -69,5 +70,7 @@ def global_settings(state: dict[str, Any]) -> dict[str, object]:
     """From the JSON of a `GLOBAL_STATE` guard."""
     autocast = state.pop("autocast_state", {})
     enabled = zip(autocast.get("enabled", ()), autocast.get("dtype", ()), strict=False)
-    dtypes = [{5: "float16", 15: "bfloat16"}.get(dtype, "on") for on, dtype in enabled if on]
+    dtypes = [_DTYPES.get(dtype, "on") for on, dtype in enabled if on]
+    if state.get("default_dtype") in _DTYPES:
+        state["default_dtype"] = _DTYPES[state["default_dtype"]]
     return {**state, "autocast": ", ".join(dtypes) or "off"}

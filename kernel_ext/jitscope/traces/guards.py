@@ -16,7 +16,7 @@ from jitscope.traces.records import StackEntry
 MAX_LINE = 4000
 
 _BRANCH = re.compile(r"^((?:\| )*)\+- (\w+)(?:: (.*))?", re.MULTILINE)
-_SOURCE = re.compile(r"source=(.*?), accessed_by=")
+_SOURCE = re.compile(r"source=(.*?)(?:, accessed_by=|, type=|$)")
 _CLASS = re.compile(r", type=<class '([\w.<>]+)'>")
 
 
@@ -73,8 +73,7 @@ def _leaves(text: str) -> Iterator[tuple[str, str, str]]:
     sources: dict[int, str] = {}
     for bars, kind, rest in _BRANCH.findall(text):
         if not kind.isupper():
-            found = _SOURCE.match(rest)
+            found = _SOURCE.search(rest[:MAX_LINE])
             sources[len(bars)] = found[1] if found else ""
         elif rest:
-            # A dict's keys and values have a level of their own, with no source.
             yield sources.get(len(bars) - 2, ""), kind, rest[:MAX_LINE]

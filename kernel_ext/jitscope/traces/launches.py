@@ -51,12 +51,12 @@ class LaunchLinker:
         launches: Sequence[Launch],
     ) -> None:
         self._graph, self._earlier, self._recorded = graph, earlier, provenance.nodes
-        self._stacks = {
+        self.stacks = {
             each: {stack for handle in each.handles for stack in provenance.stacks.get(handle, ())}
             for each in launches
-            if not each.is_extern
         }
-        self._kernels_of = Counter(stack for stacks in self._stacks.values() for stack in stacks)
+        generated = (self.stacks[each] for each in launches if not each.is_extern)
+        self._kernels_of = Counter(stack for stacks in generated for stack in stacks)
         self._named = {node.name: node for node in graph.nodes}
         self._counts = Counter(each.name for each in launches)
         self._generated = sum(not each.is_extern for each in launches)
@@ -80,7 +80,7 @@ class LaunchLinker:
             return tuple(
                 node for nodes in self._left_over.values() for node in nodes
             ), _BY_ELIMINATION
-        own = sorted(stack for stack in self._stacks[launch] if self._kernels_of[stack] == 1)
+        own = sorted(stack for stack in self.stacks[launch] if self._kernels_of[stack] == 1)
         nodes = tuple(node for stack in own for node in self._left_over.get((stack,), ()))
         return nodes, _BY_LINES * bool(nodes)
 
@@ -99,6 +99,9 @@ class LaunchLinker:
         comments = (found[1] for each in launch.comments if (found := _SOURCES.search(each)))
         sources = [name for text in comments for name in text.split(", ")]
         # The call's own node comes last in the comment, after the views of its operands.
+        own = self._named.get(sources[-1]) if sources and self._graph.phase == "backward" else None
+        if own and _operator(own.target) == operator:  # A backward has no earlier names.
+            return own
         last = self._by_origin.get((operator, sources[-1]), []) if sources else []
         return last[0] if len(last) == 1 else None
 

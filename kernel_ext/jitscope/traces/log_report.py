@@ -72,12 +72,14 @@ class LogReport:
 
     def finished(self, log: Log) -> ReportData:
         report, last = self._report, self._last
-        if last and last.is_started and not last.is_ended:
-            report.partial = "The log ends inside a compile."
-        elif "truncated" in self._losses.found:
-            report.partial = "The log is cut short."
+        running = last if last and last.is_started and not last.is_ended else None
         for each in self._compiles:
             each.flush() if each.is_ended else each.end(None)
+        if running:
+            frame = _frame(running)
+            report.partial = f"The log ends inside compile {frame.label}, of `{frame.function}`."
+        elif "truncated" in self._losses.found:
+            report.partial = "The log is cut short."
         frames = [_frame(each) for each in self._compiles]
         report.add(*frames, *(symbol for each in self._compiles for symbol in each.symbols))
         for each, frame in zip(self._compiles, frames, strict=True):
@@ -143,5 +145,6 @@ class LogReport:
 
 def _frame(compiled: Compile) -> Frame:
     frame = compiled.frame
+    unnamed = "<compiled autograd>" if frame.label.startswith("!") else "<unnamed>"
     is_export = frame.exported or bool(compiled.stages.export_steps)
-    return replace(frame, function=frame.function or "<unnamed>", exported=is_export)
+    return replace(frame, function=frame.function or unnamed, exported=is_export)

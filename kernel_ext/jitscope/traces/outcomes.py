@@ -88,7 +88,9 @@ def ended(
         return frame, met
     if _LIMIT.search(f"{error} {reason[:100]}"):
         limit = re.search(r"currently set to (\d+)", reason)
-        reason = f"It reached the limit of {f'{limit[1]} ' if limit else ''}compiles."
+        reason = (
+            f"It reached the {f'limit of {limit[1]} compiles' if limit else 'recompile limit'}."
+        )
         is_hard = error == "FailOnRecompileLimitHit"
         return replace(frame, outcome="limit", reason=reason, error=error * is_hard), None
     if error in _SOFT_ERRORS and met and met.effect == "frame_skipped":

@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from msgspec.structs import replace
+
 from jitscope.report.graphs import Graph
 from jitscope.report.kernels import CodeLine, Kernel, Wrapper
-from jitscope.report.record import KernelId, NodeId
+from jitscope.report.record import KernelId, NodeId, StackId
 from jitscope.sequences import unique
 from jitscope.traces.launches import Launch, LaunchLinker, Provenance
 
@@ -44,6 +46,7 @@ class _Callee:
     """The nodes that a comment lists, for the first place that needed this kernel."""
     nodes: list[NodeId] = field(default_factory=list)
     derived: str = ""
+    stacks: set[StackId] = field(default_factory=set)
 
 
 def read_output_code(
@@ -77,6 +80,7 @@ def read_output_code(
     for place, launch in launches.items():
         nodes, derived = linker.nodes_of(launch)
         callees[place].nodes += nodes
+        callees[place].stacks |= linker.stacks[launch]
         callees[place].derived = callees[place].derived or derived
         wrapper[place] = CodeLine(lines[place], nodes, callees[place].id)
     ordered = {each.id: each for each in (*callees.values(), *generated.values())}
@@ -133,7 +137,8 @@ def _kernel(callee: _Callee, graph: Graph) -> Kernel:
     texts = callee.source.strip("\n").split("\n")
     lines = (CodeLine(callee.source, nodes),) if callee.kind == "extern" else (*map(_line, texts),)
     where = graph.phase, graph.target, graph.id
-    return Kernel(callee.id, callee.name, callee.kind, *where, lines, nodes, derived=callee.derived)
+    kernel = Kernel(callee.id, callee.name, callee.kind, *where, lines, nodes)
+    return replace(kernel, derived=callee.derived, stacks=tuple(sorted(callee.stacks)))
 
 
 @functools.lru_cache(maxsize=2**15)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby, islice
 from typing import Literal
 
+from jitscope.analysis.edits import SourceLine
 from jitscope.report.privacy import without_home
 from jitscope.report.record import StackId
 from jitscope.report.source import Excerpt, Location, SourceFile, Span, Stack
@@ -129,7 +130,8 @@ def _with_span(at: Location, carets: str, indent: int) -> Location:
     start, end = len(carets) - len(carets.lstrip()) - indent, len(carets) - indent
     if not carets or start < 0 or end > len(at.text):
         return at
-    return Location(at.file, at.line, at.text, at.function, Span(start, at.line, end))
+    marked = Location(at.file, at.line, at.text, at.function, Span(start, at.line, end))
+    return marked if SourceLine(marked).expression else at  # Else it runs on over other lines.
 
 
 def _excerpts(lines: dict[int, str]) -> tuple[Excerpt, ...]:

@@ -27,6 +27,15 @@ _MISMATCH = re.compile(
     r"tensor '(?P<subject>.+)' (?P<aspect>[a-z_ ]+) mismatch(?: at index (?P<index>\d+))?\. "
     r"expected (?:requires_grad=)?(?P<old>.+?)(?:, actual (?P<new>.+?))?(?:\. .*)?$"
 )
+_WRONG_TYPE = re.compile(
+    r"expected type of '(?P<subject>.+)' to be (?:<class '(?P<old>[\w.]+)'>|a tensor type)"
+    r"(?:[, ']+but found <class '(?P<new>[\w.]+)'>)?"
+)
+_DTYPES = {
+    "Float": "float32", "Double": "float64", "Half": "float16", "BFloat16": "bfloat16",
+    "Long": "int64", "Int": "int32", "Short": "int16", "Char": "int8", "Byte": "uint8",
+    "Bool": "bool",
+}  # fmt: skip
 _PATTERNS = tuple(
     (re.compile(pattern), aspect)
     for pattern, aspect in (
@@ -35,7 +44,6 @@ _PATTERNS = tuple(
         (r"^len\((?P<subject>.+)\) [!=]= (?P<old>\d+)$", "length"),
         (r"^___check_obj_id\((?P<subject>.+), \d+\)", "identity"),
         (r"^___check_type_id\((?P<subject>.+), \d+\)", "type"),
-        (r"^expected type of '(?P<subject>.+)' to be a tensor", "type"),
         (r"^(?:KeyError|IndexError|getattr failed) on (?:source )?(?P<subject>.+)", "missing"),
         (r"^(?P<subject>\S+\.size\(\)\[\d+\]) == (?P<old>\d+)$", "size"),
         (r"^(?P<subject>\S+) == (?P<old>-?\d+)$", "int"),
@@ -82,6 +90,7 @@ def _pinned(guard: Guard, examples: dict[str, str]) -> Iterator[tuple[str, str, 
         plain = {"dtype": tensor["dtype"], "requires_grad": tensor["requires_grad"]}
         for aspect, value in {**plain, "device": device, "rank": str(len(sizes))}.items():
             yield subject, aspect, value, value
+        yield subject, "value", tensor["type"], f"{tensor['type']} object"
         steps = enumerate(split_list(tensor["stride"][1:-1]))
         strides = ", ".join(examples.get(f"{subject}.stride({n})", step) for n, step in steps)
         if "None" not in strides:
@@ -195,6 +204,11 @@ def _from_text(text: str, new: Facts) -> RecompileReason:
         return RecompileReason(text, subject=changed[0], aspect="global_state")
     if found := _MISMATCH.match(text):
         return _of_tensor(text, found)
+    if found := _WRONG_TYPE.match(text):
+        old, now = (found[name] and found[name].rpartition(".")[2] for name in ("old", "new"))
+        return RecompileReason(
+            text, old, now, subject=in_user_terms(found["subject"]), aspect="type"
+        )
     if text.startswith("Duplicate tensor"):
         names = ", ".join(map(in_user_terms, re.findall(r"""["'](\S+?)["'][,\]]""", text)))
         both = "different tensors", "the same tensor"
@@ -214,6 +228,8 @@ def _of_tensor(text: str, found: re.Match[str]) -> RecompileReason:
     old, new = found["old"], found["new"]
     if aspect == "size":
         subject = f"{subject}.size({found['index']})"
+    elif aspect == "dtype":
+        old, new = (f"torch.{_DTYPES[each]}" if each in _DTYPES else each for each in (old, new))
     elif aspect == "requires_grad":
         old, new = ("True", "False") if old == "1" else ("False", "True")
     elif aspect == "dispatch key set":

@@ -187,7 +187,7 @@ class FrameStages:
             graph = Graph(GraphId(new_id()), "post_grad", phase, target, (), self._frame)
             self._report.add(graph)
         traces = lowering.stack_traces.items()
-        stacks = {handle: self.maker.stacks_in("".join(texts)) for handle, texts in traces}
+        stacks = {handle: self.maker.stacks_in(texts) for handle, texts in traces}
         provenance = Provenance(lowering.mappings.cpp_code_to_post, stacks)
         kernels, wrapper = read_output_code(
             lowering.output, graph, new_id, provenance, self.graphs[-8:]

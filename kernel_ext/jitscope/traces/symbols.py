@@ -24,6 +24,7 @@ KINDS = {"create_symbol", "create_unbacked_symbol", "symbolic_shape_specializati
 
 SYMBOL = re.compile(r"\b(?:s|u|zf|zuf)\d+\b")
 _RELATION = re.compile(r"(Eq|Ne)\((.*)\)")
+_UNDECIDED = re.compile(r"data-dependent expression (.{1,500}?) \(unhinted")
 _MAX_EXPRESSION = 2000
 
 
@@ -72,6 +73,11 @@ class FrameSymbols:
                 made_at=None if event.source else stack,
                 location=locations[-1] if locations else None,
             )
+
+    def ask(self, message: str, stack: StackId | None) -> None:
+        """A question that tracing could not answer is only in the message of its break."""
+        if found := _UNDECIDED.search(message):
+            self._assume("undecided", found[1], stack, late=False)
 
     def finished(self, traced: Graph | None) -> list[SizeSymbol]:
         subjects: dict[str, list[str]] = {}

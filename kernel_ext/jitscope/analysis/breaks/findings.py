@@ -33,6 +33,7 @@ def _explained(facts: BreakFacts) -> tuple[Break, Finding]:
     cause, advice, intended = _diagnosis(facts)
     eager = tuple(dict.fromkeys((*found.eager, *costs.never_compiled(facts))))
     summary = sentence(f"{cause} {costs.consequence(facts, eager)}")
+    summary = summary.replace(" and cannot be traced, cannot be traced", ", cannot be traced")
     severity: Severity = "error" if found.effect == "error" else "info" if intended else "warning"
     finding = advice.finding("break", severity, summary, found.location, found.id)
     return replace(found, summary=summary, advice=finding.advice, eager=eager), finding

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import takewhile
 
 from jitscope.analysis.breaks import data_kinds, python_kinds
 from jitscope.analysis.breaks.facts import BreakFacts, Diagnosis
@@ -61,6 +62,7 @@ _TYPES: dict[Diagnoser, tuple[str, ...]] = {
 }
 DIAGNOSERS = {name: diagnoser for diagnoser, names in _TYPES.items() for name in names}
 
+_IN_DDP = re.compile(r"torch[/\\]nn[/\\]parallel[/\\]distributed\.py$")
 _EMPTY_HINT = re.compile(r"(report|file) an issue|possible to write Dynamo tracing")
 
 
@@ -68,6 +70,10 @@ def own_diagnosis(facts: BreakFacts) -> Diagnosis | None:
     """A question about a symbol is raised as a plain error, and so has no type."""
     if facts.callee == "deepcopy" and facts.inside_torch:  # It breaks at some call within.
         return python_kinds.deep_copy(facts)
+    inner = takewhile(lambda at: at != facts.at, reversed(facts.found.stack))
+    if any(_IN_DDP.search(at.file) for at in inner):
+        note = "That is outside the model's own graph."
+        return Diagnosis("DDP's own code around the model", advise(note), intended=True)
     diagnoser = DIAGNOSERS.get(facts.found.category, data_kinds.undecided)
     return diagnoser(facts)
 
