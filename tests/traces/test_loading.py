@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import threading
 
 import pytest
 from support.logs import (
@@ -56,7 +57,15 @@ def test_nothing_in_a_log_is_run(opened, tmp_path):
 def test_a_saved_log_opens_the_same_and_a_redacted_one_has_no_strings(logged, tmp_path):
     logged.save(tmp_path / "plain.json")
     assert jitscope.load(tmp_path / "plain.json") == logged
-    logged.save(tmp_path / "redacted.json", redact=True)
+    cli.main(
+        [
+            "show",
+            str(tmp_path / "plain.json"),
+            "--redact",
+            "--save",
+            str(tmp_path / "redacted.json"),
+        ]
+    )
     redacted = jitscope.load(tmp_path / "redacted.json")
     assert "secret-" in (tmp_path / "plain.json").read_text()
     assert "secret-" not in (tmp_path / "redacted.json").read_text()
@@ -78,6 +87,22 @@ def test_a_folder_of_several_runs_opens_the_latest_that_compiled(tmp_path, logge
     assert (report.logs[0].name, report.logs[0].earlier) == ("b.log", ("c.log",))
     assert report.frames == logged.frames
     assert any("It also has 1 earlier one" in each.text for each in report.findings)
+
+
+def test_a_later_run_of_one_process_goes_before_an_earlier_one_of_ranks(tmp_path):
+    (tmp_path / "dedicated_log_torch_trace_rank_0_a.log").write_text(job_log())
+    (tmp_path / "later.log").write_text(
+        re.sub(r'(?<="start_time": )1|(?<="ts": )1', "2", job_log())
+    )
+    (log,) = jitscope.load(tmp_path).logs
+    assert (log.name, len(log.earlier)) == ("later.log", 1)
+
+
+def test_a_log_through_a_pipe_is_whole(tmp_path, logged):
+    os.mkfifo(tmp_path / "job.log")
+    packed = gzip.compress(job_log().encode(), 1)
+    threading.Thread(target=(tmp_path / "job.log").write_bytes, args=[packed]).start()
+    assert jitscope.load(tmp_path / "job.log") == logged
 
 
 def test_a_folder_with_no_log_is_refused_by_name(tmp_path, capsys):

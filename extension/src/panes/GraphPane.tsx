@@ -112,7 +112,8 @@ function Stages({ shown }: { shown: Graph }) {
     return new Set(linked.map((id) => index.graphOfNode.get(id)));
   }, [index, shown, graphs]);
   const options = [...parts].flatMap(([key, all]) => {
-    const choice = all.find((each) => each === shown) ?? all.find((each) => related.has(each)) ?? all[0];
+    const choice =
+      all.find((each) => each === shown) ?? all.find((each) => related.has(each)) ?? all[0];
     const { label, meaning } = STAGES[key];
     const title = `${meaning} (${counted(choice?.nodes.length ?? 0, "node")})`;
     return choice ? [{ value: choice, label, title }] : [];
@@ -137,7 +138,10 @@ function Stages({ shown }: { shown: Graph }) {
       {siblings.length > 1 && (
         <Dropdown
           label="Part"
-          options={siblings.map((value, at) => ({ value, label: `Part ${at + 1} of ${siblings.length}` }))}
+          options={siblings.map((value, at) => ({
+            value,
+            label: `Part ${at + 1} of ${siblings.length}`,
+          }))}
           value={shown}
           onChange={(choice) => store.showGraph(choice)}
         />

@@ -11,16 +11,16 @@ from msgspec.structs import replace
 
 from jitscope.analysis.compare.reports import compare, with_comparison
 from jitscope.analysis.explain import explain, with_finding
-from jitscope.analysis.partial import STILL_RUNNING, is_interrupt, why_partial
+from jitscope.analysis.partial import STILL_RUNNING, is_interrupt
 from jitscope.api import repros, trial_store
 from jitscope.api.diff import name_of, opened
+from jitscope.api.explaining import explained
 from jitscope.api.options import Options
 from jitscope.api.report import Report
 from jitscope.overrides.importing import quick_imports
 from jitscope.overrides.sigint import Held
 from jitscope.report.caches import GRAPH_CACHES
 from jitscope.report.data import ReportData
-from jitscope.report.findings import Finding, Gap
 from jitscope.report.integrity import check_links
 from jitscope.report.privacy import shareable, withheld
 from jitscope.session.strict import is_strict
@@ -132,7 +132,7 @@ class Capture:
             )
         options = self.options
         with Held():  # People press Stop more than once.
-            report = _explained(report, error)
+            report = explained(report, error)
             if case and repros.has_fault(report):
                 repros.put(report, case)
             if trial_store.has_untried_fix(report):
@@ -250,19 +250,6 @@ def _is_exported(value: object) -> bool:
 def _tell(listeners: list[Callable[[str], None]], status: str) -> None:
     for listener in listeners:
         listener(status)
-
-
-def _explained(report: ReportData, error: BaseException | None) -> ReportData:
-    """As with a probe, a fault here must not cost the user their result."""
-    report = replace(report, partial=why_partial(report, error))
-    try:
-        return explain(report, error)
-    except Exception as fault:
-        if is_strict():
-            raise
-        gap = Gap("explanations", f"{type(fault).__name__}: {fault}")
-        finding = Finding("gap", "warning", f"Could not capture {gap}")
-        return replace(report, gaps=(*report.gaps, gap), findings=(*report.findings, finding))
 
 
 def _shareable(report: ReportData, *, redact: bool) -> Report:

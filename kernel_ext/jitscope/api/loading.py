@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from jitscope.analysis.explain import explain
+from jitscope.api.explaining import explained
 from jitscope.api.options import OptionError
 from jitscope.api.ranks import merged
 from jitscope.report import file_format
@@ -71,4 +71,4 @@ def _reports(
         own = rank if is_alone or found or file.rank is None else file.rank
         logs = tuple(replace(log, rank=own, earlier=file.earlier) for log in report.logs)
         report = replace(report, logs=logs)
-        yield own or 0, explain(with_source(report, source) if source else report)
+        yield own or 0, explained(with_source(report, source) if source else report)

@@ -1,8 +1,6 @@
-"""Short names for the user's objects and for Dynamo's paths to them. Calls no `repr` of theirs."""
+"""Short names for the user's objects. Calls no `repr` of theirs."""
 
 import enum
-import functools
-import re
 import types
 from typing import Any
 
@@ -12,44 +10,6 @@ from jitscope.hooks.peek import attribute, is_a, is_known
 
 MAX_TEXT = 80
 _PLAIN_TYPES = (int, float, complex, bool, str, bytes, type(None), torch.dtype, torch.device, range)
-_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
-_SCOPE = re.compile(r"""\b[LG]\[(['"])(.+?)\1\]""")
-_LOCAL = re.compile(r"""\bL\[(['"])(.+?)\1\]""")
-_BUILTIN = re.compile(r"__builtins_dict___\d+\['(\w+)'\]")
-_IMPORT = re.compile(r"__import_(\w+)")
-_MODULE_MEMBER = re.compile(r"\._(?:modules|parameters|buffers)\['([^']+)'\]")
-_NUMBER_AS_TENSOR = re.compile(r"___as_tensor\((.+?)\)(\.item\(\))?")
-_GETATTR = re.compile(r"getattr\(([^(),]+), '([^']+)'\)")
-_MEMBER = re.compile(r"(?:\.__dict__)?(?:\._(?:modules|parameters|buffers))?\['?([\w.-]+)'?\]")
-_CONTAINER = re.compile(r"\.(?:_modules|_parameters|_buffers|_orig_mod)\b")
-_VARIABLE = re.compile(r"(?<=\benviron)\._data\[b(?=['\"])")
-_DIMENSION = re.compile(r"\.(size|stride)\(\)\[(\d+)\]")
-
-
-def without_scope(text: str) -> str:
-    """Locals by their bare names, as torch writes them in a recompile reason."""
-    return _LOCAL.sub(r"\2", text)
-
-
-@functools.lru_cache(maxsize=4096)
-def in_user_terms(text: str) -> str:
-    """`L['self']._modules['fc'].weight.size()[0]` becomes `self.fc.weight.size(0)`."""
-    text = _SCOPE.sub(r"\2", text)
-    text = _BUILTIN.sub(r"\1", text)
-    text = _IMPORT.sub(lambda found: found[1].replace("_dot_", "."), text)
-    text = _MODULE_MEMBER.sub(r".\1", text)
-    text = _VARIABLE.sub("[", text)
-    text = _NUMBER_AS_TENSOR.sub(r"\1", text)
-    return _DIMENSION.sub(r".\1(\2)", text)
-
-
-@functools.lru_cache(maxsize=4096)
-def dotted(source: str) -> str:
-    """`L['self']._modules['h'][1]` as `self.h.1`."""
-    path, count = in_user_terms(source), 1
-    while count:
-        path, count = _GETATTR.subn(r"\1.\2", path)
-    return _CONTAINER.sub("", _MEMBER.sub(r".\1", path))
 
 
 def source_name(source: Any) -> str:
@@ -109,7 +69,3 @@ def _is_plain(value: object, depth: int = 2) -> bool:
         assert isinstance(value, tuple | list | set | frozenset)
         return depth > 0 and len(value) <= 16 and all(_is_plain(v, depth - 1) for v in value)
     return type(value) in _PLAIN_TYPES and not (isinstance(value, int) and value.bit_length() > 256)
-
-
-def without_addresses(text: str) -> str:
-    return _ADDRESS.sub("", text)

@@ -13,14 +13,9 @@ from jitscope.hooks.paths import CALLER_FILE, is_ours
 from jitscope.hooks.tracebacks import entries_of, with_causes
 from jitscope.probes.sources import Sources, last_line
 from jitscope.report.source import Location
+from jitscope.traces.names import PLUMBING_PATH, RESUME_NAME, given_name
 
-_RESUME_NAME = re.compile(r"torch_dynamo_resume_in_(.+)_at_\d+")
 _TORCHS_FUNCTIONS = re.compile(r"torch[/\\](nn[/\\])?functional\.py$")
-_PLUMBING_PATH = re.compile(
-    r"torch[/\\](_dynamo[/\\]|nn[/\\]modules[/\\]module\.py|utils[/\\]_contextlib\.py"
-    r"|_higher_order_ops[/\\]|_ops\.py|_library[/\\]"
-    r"|_jit_internal\.py|_compile\.py|overrides\.py|utils[/\\]_(cxx_)?pytree\.py)"
-)
 
 
 def function_name(code: CodeType) -> str:
@@ -29,14 +24,7 @@ def function_name(code: CodeType) -> str:
 
 
 def is_resumed(code: CodeType) -> bool:
-    return bool(_RESUME_NAME.fullmatch(code.co_name))
-
-
-@functools.lru_cache(maxsize=1024)
-def given_name(name: str) -> str:
-    while resumed := _RESUME_NAME.fullmatch(name):
-        name = resumed[1]
-    return name
+    return bool(RESUME_NAME.fullmatch(code.co_name))
 
 
 def is_plumbing(code: CodeType) -> bool:
@@ -46,7 +34,7 @@ def is_plumbing(code: CodeType) -> bool:
 
 @functools.lru_cache(maxsize=1024)
 def is_plumbing_file(filename: str) -> bool:
-    return is_ours(filename) or bool(_PLUMBING_PATH.search(filename))
+    return is_ours(filename) or bool(PLUMBING_PATH.search(filename))
 
 
 def traced_location(sources: Sources, translator: Any) -> Location:

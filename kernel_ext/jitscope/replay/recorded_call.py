@@ -12,7 +12,6 @@ from typing import Any
 
 import torch
 
-from jitscope.hooks.naming import in_user_terms
 from jitscope.hooks.peek import without_subclass
 from jitscope.overrides.wrapping.graph_call import GraphFunction, uncompiled
 from jitscope.overrides.wrapping.graph_facts import held_tensors
@@ -20,6 +19,7 @@ from jitscope.replay.copies.tensors import set_aside
 from jitscope.replay.kept_calls import autocast_as
 from jitscope.replay.outcomes import Differentiator, gradient_weights, needs_gradient
 from jitscope.replay.side_effects import why_not_repeatable
+from jitscope.traces.names import in_user_terms
 
 
 @dataclass

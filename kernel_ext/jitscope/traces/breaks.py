@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -45,10 +45,7 @@ def read_break(payload: str, places: Places) -> MetBreak:
     if start and not stack:
         stack = [places.location(start[1], int(start[2]))]
     message = parse_break(reason[preamble.end() :] if preamble else reason)
-    if stack:
-        callers = (_pointing_at_a_call(at, "", is_call=not at.span) for at in stack[:-1])
-        is_call = " CALL" in reason[:80]
-        stack = [*callers, _pointing_at_a_call(stack[-1], message.context, is_call=is_call)]
+    stack = pointing_at_calls(stack, message, is_call=" CALL" in reason[:80])
     # A function that goes into the graph whole is run on fake tensors, and may fail in its Python.
     run = "\n".join(_IN_FUNCTIONAL.findall(text.partition("\nTraceback (most recent")[2])[-1:])
     stack += places.of_traceback(run)
@@ -120,6 +117,14 @@ def _eager_parts(met: MetBreak, frame: Frame) -> list[EagerPart]:
     return [
         EagerPart(frame.function, start, 0, met.effect != "rest_eager" and not frame.resumed_at)
     ]
+
+
+def pointing_at_calls(
+    stack: Sequence[Location], message: BreakMessage, *, is_call: bool
+) -> list[Location]:
+    callers = (_pointing_at_a_call(at, "", is_call=not at.span) for at in stack[:-1])
+    last = (_pointing_at_a_call(at, message.context, is_call=is_call) for at in stack[-1:])
+    return [*callers, *last]
 
 
 def _pointing_at_a_call(at: Location, context: str, *, is_call: bool) -> Location:

@@ -100,6 +100,7 @@ class Compile:
 
     def called_by(self, call: outside.Call) -> None:
         self.call = call
+        self.stages.is_ahead_of_time = call.function.startswith("aot")
         at = next(iter(self._shared.places.of_entries([call.site], self._table)), None)
         self.frame = replace(
             self.frame, function=call.function, location=at, caller=at, exported=call.is_export

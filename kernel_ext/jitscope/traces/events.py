@@ -25,6 +25,8 @@ _EVENTS: dict[str, tuple[str, Activity]] = {
     "Scheduler.codegen": ("generating kernels", "codegen"),
     "PythonWrapperCodegen.generate": ("generating the wrapper", "codegen"),
     "GraphLowering.codegen": ("scheduling and code generation", "codegen"),
+    "CppWrapperCpu.generate": ("generating the C++ wrapper", "codegen"),
+    "AotCodeCompiler.compile": ("building the library", "build"),
     "PyCodeCache.load_by_key_path": ("building and loading kernels", "build"),
 }
 WRAPPERS = (
@@ -38,6 +40,7 @@ WRAPPERS = (
     "backward",
     "bytecode_hooks",
     "compile_file",
+    "compile_fx_aot",
 )
 """Events that only repeat the one around them."""
 

@@ -129,11 +129,7 @@ class LogReport:
             return last if last and not last.is_started and record.kind != "str" else None
         call = outside_call(entry.envelope, record.body, table)
         known = self._shared.latest.get((entry.process, outside.LABEL))
-        if (
-            known is None
-            or known.is_ended
-            or (call and known.call and call.site != known.call.site)
-        ):
+        if known is None or known.is_ended or (call and known.call and call != known.call):
             known = self._open(entry.process, outside.LABEL, table)
         return known
 

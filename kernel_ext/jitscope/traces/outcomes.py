@@ -13,7 +13,7 @@ from jitscope.report.findings import Finding
 from jitscope.report.frames import Frame
 from jitscope.report.privacy import without_home
 from jitscope.traces.break_messages import parse_break
-from jitscope.traces.breaks import MAX_MESSAGE, MetBreak
+from jitscope.traces.breaks import MAX_MESSAGE, MetBreak, pointing_at_calls
 from jitscope.traces.places import Places
 from jitscope.traces.records import Count, Name
 
@@ -102,7 +102,10 @@ def ended(
         stack = [places.location(metrics.fail_user_frame_filename, metrics.fail_user_frame_lineno)]
     frame = replace(frame, outcome="failed", error=error, reason=reason or error, stack=(*stack,))
     if error in _SOFT_ERRORS and torch_release(version) >= _LOGS_EVERY_SKIP:
-        return frame, MetBreak(parse_break(reason), frame.stack, "error")
+        message = parse_break(reason)
+        return frame, MetBreak(
+            message, (*pointing_at_calls(stack, message, is_call=False),), "error"
+        )
     return frame, met
 
 

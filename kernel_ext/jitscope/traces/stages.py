@@ -69,6 +69,7 @@ class FrameStages:
         self._frame, self._report, self._on_fault = frame, report, on_fault
         self.maker = FrameGraphs(frame, places, report.new_id)
         self.graphs: list[Graph] = []
+        self.is_ahead_of_time = False
         self.export_steps: tuple[ExportStep, ...] = ()
 
     @property
@@ -80,7 +81,9 @@ class FrameStages:
         kinds = {record.kind for record in records}
         if not self.graphs and "exported_program" in kinds:
             self.export_steps += ("export",)
-        if not self.graphs and not kinds.isdisjoint(_OUTPUTS[1:]):
+        if not (self.graphs or "aot_inductor" in self.export_steps) and (
+            self.is_ahead_of_time or not kinds.isdisjoint(_OUTPUTS[1:])
+        ):
             self.export_steps += ("aot_inductor",)
         if self.export_steps == ("aot_inductor",):  # What it was given is the exported program.
             exported = (

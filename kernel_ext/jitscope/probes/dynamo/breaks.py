@@ -1,6 +1,5 @@
 """Graph breaks, merged into one entry for each place and reason."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +9,6 @@ from msgspec.structs import replace
 from jitscope.hooks.drift import Evidence, Milestone
 from jitscope.hooks.patching import Hooks, Observation
 from jitscope.probes import milestones, running, stacks
-from jitscope.probes.dynamo.break_messages import BreakMessage, parse_break
 from jitscope.probes.dynamo.drafts import FrameDraft, FrameLog
 from jitscope.probes.probe import Probe
 from jitscope.probes.sources import last_line
@@ -18,16 +16,8 @@ from jitscope.report.builder import ReportBuilder
 from jitscope.report.frames import Break, BreakEffect, EagerPart, ModuleCall, failing_calls
 from jitscope.report.record import BreakId
 from jitscope.report.source import Location, Region
-
-_OPTIMIZER_FILE = re.compile(r"torch[/\\]optim[/\\]")
-_BY_DESIGN = re.compile(
-    r"Tensor\.backward|autograd\.(grad|backward)|\bOptimizer\.\w+|torch[./\\]optim[./\\]"
-)
-_EFFECTS: tuple[BreakEffect, ...] = ("resumed", "rest_eager", "frame_skipped", "error")
-_LOGGED_EFFECTS: dict[str, BreakEffect] = {
-    "Failed to handle graph break gracefully": "frame_skipped",
-    "Encountered graph break that we cannot resume from": "rest_eager",
-}
+from jitscope.traces.break_merging import EFFECTS, BreakSite, logged_effect
+from jitscope.traces.break_messages import BreakMessage, parse_break
 
 _LOGGED = "_jitscope_logged"
 
@@ -88,10 +78,7 @@ class BreaksProbe(Probe):
 
     def _logged(self, translator: Any, _options: Any, reason: str, exc: Any) -> None:
         if draft := self._log.current:
-            known = (
-                effect for start, effect in _LOGGED_EFFECTS.items() if reason.startswith(start)
-            )
-            effect: BreakEffect = next(known, "resumed")
+            effect = logged_effect(reason)
             draft.skipped_by_break = effect == "frame_skipped"
             self._meet(draft, exc, effect, translator)
             setattr(exc, _LOGGED, True)
@@ -138,26 +125,18 @@ class BreaksProbe(Probe):
     def _merge(self, breaks: dict[object, Break], draft: FrameDraft, met: _Met) -> list[Region]:
         """Returns the lines that are newly known to have run eagerly."""
         message, stack, effect = met.message, met.stack, met.effect
-        sources = self.recorder.sources
-        users = next((at for at in reversed(stack) if sources.is_users(at)), None)
-        place = next((at for at in reversed(stack) if sources.kind_at(at) != "torch"), None)
-        location = users or place or (stack[-1] if stack else None)
-        in_optimizer = any(_OPTIMIZER_FILE.search(at.file) for at in stack)
-        lines = [(at.file, at.line) for at in (users, place) if at]
-        key = (*lines, "optimizer" if in_optimizer else message.reason.partition("\n")[0])
+        site = BreakSite(message, stack, self.recorder.sources.kind_at)
+        key, place, by_design = site.key, site.place, site.by_design
         found = breaks.get(key)
         regions = [_eager(place)] if found is None and place and effect != "error" else []
         if found is None:
-            by_design = in_optimizer or bool(
-                _BY_DESIGN.search(f"{message.reason} {message.context}")
-            )
             callees = failing_calls(draft.calls)
             found = Break(
                 self._ids.setdefault(key, BreakId(self.recorder.new_id())),
                 message.reason,
                 message.hints,
                 count=0,
-                location=location,
+                location=site.location,
                 category=message.category,
                 context=message.context,
                 callee="" if not callees else callees[0 if by_design else -1].asked_for,
@@ -168,7 +147,7 @@ class BreaksProbe(Probe):
             stack=max(found.stack, stack, key=len),
             count=found.count + 1,
             frames=(*found.frames, draft.id),
-            effect=max(found.effect, effect, key=_EFFECTS.index),
+            effect=max(found.effect, effect, key=EFFECTS.index),
             obstacle=found.obstacle or message.obstacle,
             modules=max(found.modules, met.modules, key=len),
             eager=tuple(dict.fromkeys((*found.eager, *self._eager_parts(draft, met)))),

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from jitscope.hooks.drift import Evidence, Milestone
-from jitscope.hooks.naming import MAX_TEXT, in_user_terms, source_name
+from jitscope.hooks.naming import MAX_TEXT, source_name
 from jitscope.hooks.patching import Hooks
 from jitscope.probes import milestones, stacks
 from jitscope.probes.dynamo.drafts import FrameDraft, FrameLog
@@ -17,6 +17,7 @@ from jitscope.probes.dynamo.frames import resume_line
 from jitscope.probes.dynamo.shared_bytecode import FunctionCode
 from jitscope.probes.probe import Probe
 from jitscope.report.bytecode import Instruction, Step
+from jitscope.traces.names import in_user_terms
 
 MAX_NAMES = 6
 _EFFECTS_REPLAYED = Milestone("Dynamo wrote code for a side effect")

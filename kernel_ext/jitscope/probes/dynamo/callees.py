@@ -7,9 +7,10 @@ from types import CodeType
 from typing import Any, Literal
 
 from jitscope.hooks import compat
-from jitscope.hooks.naming import in_user_terms, owner_of, qualified_name, source_name
+from jitscope.hooks.naming import owner_of, qualified_name, source_name
 from jitscope.hooks.peek import attribute, is_a
 from jitscope.probes.stacks import is_plumbing
+from jitscope.traces.names import in_user_terms
 
 Kind = Literal[
     "function", "module", "class", "higher_order", "autograd", "allowed", "operator", "method",

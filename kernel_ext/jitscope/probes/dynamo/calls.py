@@ -12,7 +12,6 @@ import torch
 from jitscope.hooks.drift import Evidence
 from jitscope.hooks.patching import Hooks, Observation
 from jitscope.probes import milestones, stacks
-from jitscope.probes.dynamo.break_messages import parse_break
 from jitscope.probes.dynamo.callees import Callee, CallName, identify, name_of
 from jitscope.probes.dynamo.drafts import FrameDraft, FrameLog
 from jitscope.probes.probe import Probe
@@ -23,6 +22,7 @@ from jitscope.report.privacy import without_home
 from jitscope.report.record import CallId
 from jitscope.report.source import Location, Region
 from jitscope.sequences import reach
+from jitscope.traces.break_messages import parse_break
 
 MAX_DEPTH = 100
 """Calls nested deeper than this are listed beside their ancestor at this depth."""

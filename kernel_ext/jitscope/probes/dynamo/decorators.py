@@ -12,10 +12,11 @@ from typing import Any
 import torch
 
 from jitscope.hooks import user_code
-from jitscope.hooks.naming import in_user_terms, qualified_name
+from jitscope.hooks.naming import qualified_name
 from jitscope.hooks.paths import CALLER_FILE, kind_of_path
 from jitscope.hooks.peek import is_a
 from jitscope.probes import running
+from jitscope.traces.names import in_user_terms
 
 _FORWARDS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 _CALLEES = (FunctionType, MethodType, torch.nn.Module)

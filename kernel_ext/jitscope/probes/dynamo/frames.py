@@ -13,7 +13,6 @@ from jitscope.hooks.drift import Evidence
 from jitscope.hooks.naming import owner_of, source_name
 from jitscope.hooks.patching import Hooks, Observation
 from jitscope.probes import milestones, stacks
-from jitscope.probes.dynamo.break_messages import parse_break
 from jitscope.probes.dynamo.decorators import FrameNames, names_in
 from jitscope.probes.dynamo.drafts import FrameDraft, FrameLog
 from jitscope.probes.graphs.snapshot import abandoned_graph
@@ -25,6 +24,7 @@ from jitscope.report.graphs import Graph, without_calls
 from jitscope.report.privacy import without_home
 from jitscope.report.record import FrameId
 from jitscope.report.source import Location, Region
+from jitscope.traces.break_messages import parse_break
 
 MAX_REASON = 4000
 

@@ -11,19 +11,16 @@ import torch
 from msgspec.structs import replace
 
 from jitscope.hooks import compat
-from jitscope.hooks.naming import describe, in_user_terms, without_scope
+from jitscope.hooks.naming import describe
 from jitscope.hooks.peek import ABSENT, UNKNOWN, is_a, is_known
-from jitscope.probes.dynamo.guard_tree import Annotator, Check, checks_of, children_of
+from jitscope.probes.dynamo.guard_tree import Annotator, checks_of, children_of
 from jitscope.probes.dynamo.guard_values import GuardScope
-from jitscope.probes.dynamo.guards import subject_of
 from jitscope.report.frames import RecompileReason
 from jitscope.report.hiding import variables
 from jitscope.report.privacy import without_home
+from jitscope.traces.guard_text import TENSOR, Check, global_settings, subject_of
+from jitscope.traces.names import in_user_terms, without_scope
 
-_TENSOR = re.compile(
-    r", (?P<type>\w+), DispatchKeySet\((?P<keys>[^)]*)\), (?P<dtype>[\w.]+), device=(?P<device>\w+)"
-    r", requires_grad=(?P<requires_grad>\w+), size=(?P<size>\[.*?\]), stride=(?P<stride>\[.*?\])"
-)
 _CONSTANT_KINDS = {"EQUALS_MATCH", "NONE_MATCH", "TRUE_MATCH", "FALSE_MATCH"}
 _ASPECTS = {
     "ID_MATCH": "identity",
@@ -74,9 +71,9 @@ class Comparison:
         for leaf in self._root.get_leaf_guards():
             check = checks_of(leaf)[0]
             if check.kind == "GLOBAL_STATE" and "{" in check.code:
-                old = _flatten(json.loads(check.code[check.code.index("{") :]))
+                old = global_settings(json.loads(check.code[check.code.index("{") :]))
                 state = torch._C._dynamo.guards.GlobalStateGuard()
-                new = _flatten(json.loads(state.__getstate__()))
+                new = global_settings(json.loads(state.__getstate__()))
                 for name in (name for name in old if old[name] != new.get(name)):
                     text = f"GLOBAL_STATE changed: {name}"
                     yield self._reason(check, name, "global_state", old[name], new.get(name), text)
@@ -140,7 +137,7 @@ class Comparison:
         return "not None", "None"
 
     def _tensor(self, check: Check, source: str, tensor: Any) -> Iterator[RecompileReason]:
-        expected = _TENSOR.search(check.code)
+        expected = TENSOR.search(check.code)
         if expected is None:
             return
         subject = in_user_terms(source)
@@ -216,13 +213,6 @@ def _described(source: str, value: object) -> str | None:
         return describe(value)
     label = variables.label_at(source, os.fsdecode(value))
     return f"{'b' * (type(value) is bytes)}{label!r}" if label else describe(value)
-
-
-def _flatten(state: dict[str, Any]) -> dict[str, object]:
-    autocast = state.pop("autocast_state", {})
-    enabled = zip(autocast.get("enabled", ()), autocast.get("dtype", ()), strict=False)
-    dtypes = [{5: "float16", 15: "bfloat16"}.get(dtype, "on") for on, dtype in enabled if on]
-    return {**state, "autocast": ", ".join(dtypes) or "off"}
 
 
 def _has_length(value: object) -> bool:

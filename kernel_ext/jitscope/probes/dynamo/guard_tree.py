@@ -5,30 +5,16 @@ import linecache
 import re
 import weakref
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from jitscope.hooks.naming import describe, qualified_name
 from jitscope.probes.sources import Sources
-from jitscope.probes.stacks import given_name
-from jitscope.report.hiding.variables import without_compared_values
 from jitscope.report.source import Location
+from jitscope.traces.guard_text import PLACE, Check, split_comment
+from jitscope.traces.names import given_name
 
-_CODE = re.compile(r"""(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^#])*""")
-_PLACE = re.compile(r"# ((?:(?!  # ).)+?):(\d+) in (\S+)")
-_HINT = re.compile(r" \(HINT: .*\)$", re.DOTALL)
 _OBJECT_ID = re.compile(r"___check_(?:obj|type)_id\(.*?, (\d+)\)")
 _LONG_NUMBER = re.compile(r"\b\d{8,20}\b")
-_TENSOR_REPR = re.compile(r", type=(tensor\(|Parameter containing).*", re.DOTALL)
-
-
-@dataclass(frozen=True)
-class Check:
-    """One condition. A leaf guard of torch's may hold several."""
-
-    kind: str
-    code: str
-    comment: str
 
 
 def checks_of(leaf: Any) -> list[Check]:
@@ -36,14 +22,7 @@ def checks_of(leaf: Any) -> list[Check]:
 
 
 def names_a_place(check: Check) -> bool:
-    return bool(_PLACE.search(check.comment))
-
-
-def split_comment(kind: str, part: str) -> Check:
-    code = _CODE.match(part)
-    assert code
-    text = _TENSOR_REPR.sub("", _HINT.sub("", code[0].rstrip()))
-    return Check(kind, without_compared_values(text.rstrip()), part[code.end() :])
+    return bool(PLACE.search(check.comment))
 
 
 def children_of(manager: Any) -> Iterator[Any]:
@@ -74,7 +53,7 @@ class Annotator:
         self._filenames: dict[str, str | None] = {}
 
     def location(self, check: Check) -> Location | None:
-        for short, line, function in _PLACE.findall(check.comment):
+        for short, line, function in PLACE.findall(check.comment):
             filename = self._filename(short)
             if filename and "_dynamo" not in short:
                 return self._sources.location(filename, int(line), given_name(function))

@@ -1,11 +1,11 @@
 """The guards of each compiled frame."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
 from jitscope.hooks.drift import Evidence
-from jitscope.hooks.naming import in_user_terms
 from jitscope.hooks.patching import Hooks
 from jitscope.probes.dynamo.drafts import FrameDraft, FrameLog
 from jitscope.probes.dynamo.guard_tree import Annotator, names_a_place, walk
@@ -13,18 +13,8 @@ from jitscope.probes.probe import Probe
 from jitscope.probes.recorder import Recorder
 from jitscope.report.frames import Guard
 from jitscope.report.hiding import variables
-from jitscope.report.privacy import without_home
 from jitscope.report.record import FrameId, GuardId
-
-_FIRST_SOURCE = re.compile(
-    r"\b[LG]\['[^']+'\](?:\.(?!size\(|stride\(|storage_|item\()\w+|\[[^]]+\])*"
-)
-_SELF_CONTAINED = {"TENSOR_MATCH", "ID_MATCH", "TYPE_MATCH", "GLOBAL_STATE", "NO_TENSOR_ALIASING"}
-_ROUTINE = re.compile(
-    r"_dynamo_\w+_indices|__builtins_dict__|__import_torch|^[^[]*G\['(torch|F|nn)'\]"
-    r"|_hooks(_with_kwargs|_always_called)?\b"
-    r"|___check_torch_function_mode_stack|_get_current_annotation"
-)
+from jitscope.traces.guard_text import guard_of
 
 
 class GuardsProbe(Probe):
@@ -62,22 +52,12 @@ def read_guards(recorder: Recorder, guard_manager: Any) -> tuple[Guard, ...]:
     guards: dict[tuple[str, str], Guard] = {}
     for source, check in walk(guard_manager):
         if (check.kind, check.code) not in guards:
-            subject = "" if check.kind == "NO_TENSOR_ALIASING" else subject_of(source, check.code)
-            readable = "" if check.kind in _SELF_CONTAINED else in_user_terms(check.code)
-            guards[check.kind, check.code] = Guard(
-                GuardId(recorder.new_id()),
-                check.kind,
-                without_home(check.code),
-                subject=annotator.with_ids_named(subject),
-                readable=annotator.with_ids_named(without_home(readable)),
+            guard = guard_of(GuardId(recorder.new_id()), source, check)
+            guards[check.kind, check.code] = replace(
+                guard,
+                subject=annotator.with_ids_named(guard.subject),
+                readable=annotator.with_ids_named(guard.readable),
                 expected=annotator.expected_object(check) or "",
                 location=annotator.location(check),
-                routine=bool(_ROUTINE.search(check.code)),
             )
     return tuple(guards.values())
-
-
-def subject_of(source: str, code: str) -> str:
-    """A shape guard hangs off the root, so it is filed under the first value that it names."""
-    named = None if source else _FIRST_SOURCE.search(code)
-    return in_user_terms(named[0] if named else source)

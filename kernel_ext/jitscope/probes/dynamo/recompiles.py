@@ -10,16 +10,17 @@ from msgspec.structs import replace
 
 from jitscope.hooks import compat
 from jitscope.hooks.drift import Evidence
-from jitscope.hooks.naming import in_user_terms
 from jitscope.hooks.patching import Hooks
 from jitscope.probes import milestones
 from jitscope.probes.dynamo.drafts import FrameDraft, FrameLog
 from jitscope.probes.dynamo.guard_failures import Comparison
-from jitscope.probes.dynamo.guard_tree import Annotator, split_comment
+from jitscope.probes.dynamo.guard_tree import Annotator
 from jitscope.probes.probe import Probe
 from jitscope.report.frames import RecompileReason
 from jitscope.report.hiding import variables
 from jitscope.report.privacy import without_home
+from jitscope.traces.guard_text import split_comment
+from jitscope.traces.names import in_user_terms
 
 _TENSOR_MISMATCH = re.compile(r"(tensor '.+' \w+ mismatch(?: at index \d+)?)")
 _UNEVALUATED = (

@@ -10,10 +10,10 @@ import torch
 from msgspec.structs import replace
 from torch.utils import _pytree as pytree
 
-from jitscope.hooks.naming import in_user_terms
 from jitscope.probes.dynamo.symbol_trace import bound_text
 from jitscope.report.exports import Dimension
 from jitscope.report.shapes import SizeSymbol
+from jitscope.traces.names import in_user_terms
 
 _BY_PLACE = re.compile(r"^flat_args\[(\d+)\]")
 _HINTS: dict[str, Literal["auto", "dynamic"]] = {"AUTO": "auto", "DYNAMIC": "dynamic"}

@@ -4,10 +4,10 @@ import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from jitscope.hooks.naming import without_addresses
 from jitscope.report.graphs import NodeSource
 from jitscope.report.record import NodeId, NodeSourceId
 from jitscope.sequences import unique
+from jitscope.traces.names import without_addresses
 
 _PLAIN = "jitscope_plain_from_node"
 

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from jitscope.hooks.naming import dotted, source_name
+from jitscope.hooks.naming import source_name
+from jitscope.traces.names import dotted
 
 _IMPLICIT_ROOTS = ("self", "fn", "args.0")
 """What the compiled module is called in the frame that Dynamo sees, which may be a decorator's."""

@@ -10,7 +10,6 @@ from typing import Any
 import torch
 
 from jitscope.hooks.machine import architecture
-from jitscope.hooks.naming import dotted
 from jitscope.probes.graphs import derived_origins, describe
 from jitscope.probes.graphs.lineage import Compilation, Lineage
 from jitscope.probes.graphs.modules import ModuleNames, exported_module, input_source
@@ -18,6 +17,7 @@ from jitscope.probes.graphs.origins import Origin, captured_as, derive
 from jitscope.probes.recorder import Recorder
 from jitscope.report.graphs import TRACED_STAGES, Graph, Link, Node, Phase, Stage
 from jitscope.report.record import GraphId, NodeId
+from jitscope.traces.names import dotted
 
 _UNLINKED = {
     "placeholder": "It is an input of the graph.",

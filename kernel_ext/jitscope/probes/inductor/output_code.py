@@ -16,11 +16,8 @@ from jitscope.report.kernels import CodeLine, Kernel, Wrapper
 from jitscope.report.loops import Loop
 from jitscope.report.record import KernelId, NodeId
 from jitscope.sequences import unique
+from jitscope.traces.output_code import VALUE_STATEMENT
 
-_VALUE_STATEMENT = re.compile(
-    r"\s*(?:(?:auto|float|double|bool|\w+_t) )?_?tmp\w*(?:\[.*\])?(?:, \w+)* =[^=]"
-    r"|\s*(?:\w+_ptr\d+\[.*\] =[^=]|tmp\w*\.store\(|tl\.(?:store|atomic_\w+)\()"
-)
 _SHARED_INDEX = re.compile(r"\s*(?:[xyz]|r\d*_)\d+ = ")
 """Triton writes a loop index at its first use, but it serves the whole kernel."""
 _QUOTED_SOURCE = re.compile(r"\s*async_compile\.\w+\(.*?(r?'''.*''')", re.DOTALL)
@@ -33,7 +30,7 @@ _UNTRACED = "Inductor wrote this outside the loop body of any one operation."
 
 def is_value_statement(text: str) -> bool:
     """Whether a kernel's line loads, computes or stores a value, unlike loops and indices."""
-    return bool(_VALUE_STATEMENT.match(text))
+    return bool(VALUE_STATEMENT.match(text))
 
 
 @dataclass

@@ -21,49 +21,8 @@ from jitscope.report.graphs import Graph
 from jitscope.report.kernels import Kernel
 from jitscope.report.passes import Pass
 from jitscope.report.record import PassId
-from jitscope.report.timing import Activity, Interval
-
-SHORTEST_SHARE = 1e-4
-"""Intervals below this share of the compile are left out, except passes: there are thousands."""
-
-_EVENTS: dict[str, tuple[str, Activity]] = {
-    "dynamo": ("frame", "frame"),
-    "entire_backward_compile": ("backward", "frame"),
-    "bytecode_tracing": ("Dynamo tracing", "tracing"),
-    "build_guards": ("building guards", "guards"),
-    "backend_compile": ("backend", "other"),
-    "create_aot_dispatcher_function": ("AOTAutograd", "autograd"),
-    "aot_collect_metadata": ("finding mutations and aliases", "autograd"),
-    "aot_trace_joint_graph": ("tracing forward and backward", "autograd"),
-    "min_cut_rematerialization_partition": ("partitioning", "autograd"),
-    "_recursive_pre_grad_passes": ("pre-grad passes", "pass"),
-    "_recursive_joint_graph_passes": ("joint passes", "pass"),
-    "_recursive_post_grad_passes": ("post-grad passes", "pass"),
-    "inductor_compile": ("Inductor", "lowering"),
-    "GraphLowering.run": ("lowering", "lowering"),
-    "Scheduler.__init__": ("scheduling", "scheduling"),
-    "Scheduler.fused_nodes": ("fusion", "scheduling"),
-    "Scheduler.codegen": ("generating kernels", "codegen"),
-    "PythonWrapperCodegen.generate": ("generating the wrapper", "codegen"),
-    "GraphLowering.codegen": ("scheduling and code generation", "codegen"),
-    "CppWrapperCpu.generate": ("generating the C++ wrapper", "codegen"),
-    "AotCodeCompiler.compile": ("building the library", "build"),
-    "PyCodeCache.load_by_key_path": ("building and loading kernels", "build"),
-}
-_WRAPPERS = (
-    "entire_frame_compile",
-    "compile_attempt_",
-    "fx_codegen_and_compile",
-    "code_gen",
-    "GraphLowering.compile_to_fn",
-    "compile_fx.<locals>.fw_compiler_base",
-    "compile_fx.<locals>.bw_compiler",
-    "backward",
-    "bytecode_hooks",
-    "compile_file",
-    "compile_fx_aot",
-)
-"""Events that only repeat the one around them."""
+from jitscope.report.timing import Interval
+from jitscope.traces.events import SHORTEST_SHARE, WRAPPERS, named
 
 _COMPILER_RAN = Milestone(
     "Inductor ran the C++ compiler", lambda seen: seen.called("cpp_builder.run_compile_cmd")
@@ -118,9 +77,7 @@ class TimelineProbe(Probe):
         if self.recorder.position.exporting:
             return  # These would pass for the events of a frame.
         outer = self._open.marks[-1] if self._open.marks else None
-        name, activity = _EVENTS.get(event_name, (event_name, outer.activity if outer else "other"))
-        if event_name.startswith("pass."):
-            name, activity = event_name.split(".", 2)[-1], "pass"
+        name, activity = named(event_name, outer.activity if outer else "other")
         mark = self._clock.begin(name, activity)
         mark.event, mark.outer = event_name, outer
         self._open.marks.append(mark)
@@ -218,7 +175,7 @@ class TimelineProbe(Probe):
         for mark in marks:
             if mark.event.startswith("pass."):
                 yield dataclasses.replace(mark, item=passes.get(id(mark)))
-            elif mark.end - mark.start < shortest or mark.event.startswith(_WRAPPERS):
+            elif mark.end - mark.start < shortest or mark.event.startswith(WRAPPERS):
                 continue
             elif mark.activity != "call":
                 yield mark
