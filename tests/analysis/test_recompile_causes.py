@@ -51,7 +51,7 @@ def test_turning_gradients_off_is_the_cause_and_not_an_input_that_then_needs_non
 
 def test_equal_changes_with_other_causes_are_told_apart():
     def counted(x):
-        return x + len(x.tolist()[:0]) + sum(range(x.shape[0]))
+        return x + sum(range(x.shape[0]))
 
     def static(x):
         return x + 1

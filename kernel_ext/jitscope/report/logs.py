@@ -22,7 +22,7 @@ class Artifact(Record):
     """One record, or all of a compile's records of one kind if they have no payload. Read `text`.
 
     A short one is held as `plain`, and a long one as `gzip`, in base64. `size` counts its bytes.
-    Nothing else in the report comes from one that `is_damaged`.
+    One that `is_damaged` is not read, unless as a rank's order of collectives, which then says so.
     """
 
     name: str

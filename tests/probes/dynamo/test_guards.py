@@ -3,7 +3,7 @@ import re
 import pytest
 import torch
 
-from jitscope.probes.dynamo.guards import _ROUTINE
+from jitscope.traces.guard_text import _ROUTINE
 
 PROGRAM = """
     def soft(v): return v.tanh()

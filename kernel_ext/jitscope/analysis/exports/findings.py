@@ -53,7 +53,9 @@ def _guesses(frame: Frame, report: ReportData) -> Iterator[Finding]:
 
 def _summary(export: Export, frame: Frame, report: ReportData) -> Finding:
     name, size = function_name(frame), _operations(frame, "export", report)
-    if export.earlier or export.continues is not None:
+    if report.logs:  # It names the call, and not the module.
+        text = f"The exported program of the call to {name} has {size}."
+    elif export.earlier or export.continues is not None:
         text = f"The exported program of {name} has {size}."
     else:
         text = f"{name} was exported{' strictly' * bool(export.strict)} as one graph of {size}."
