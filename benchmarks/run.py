@@ -7,7 +7,7 @@ from pathlib import Path
 BENCHMARKS = (
     *("cost.py", "cell_overhead.py", "report_size.py", "repeated_runs.py"),
     *("viewer.py", "coverage.py", "gpu_targets.py", "assembly.py", "checking.py"),
-    *("call_times.py", "latency.py", "logs.py"),
+    *("call_times.py", "latency.py", "logs.py", "ranks.py"),
 )
 
 
