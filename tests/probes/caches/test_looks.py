@@ -43,7 +43,8 @@ def lines(item):
     return [line.text for line in item.lines]
 
 
-def test_entries_pass_both_ways_between_plain_processes_and_ours(cache, tmp_path):
+@pytest.mark.parametrize("and_back", [False, pytest.param(True, marks=pytest.mark.on_demand)])
+def test_entries_pass_from_a_plain_process_to_ours(cache, tmp_path, and_back):
     (tmp_path / "train.py").write_text(SCRIPT)
 
     def start(*words):
@@ -53,8 +54,9 @@ def test_entries_pass_both_ways_between_plain_processes_and_ours(cache, tmp_path
     start("train.py", "2")
     start("-m", "jitscope", "run", "--caches", "--check", "--save", "r.json", "train.py", "2", "3")
     assert counts(jitscope.load(tmp_path / "r.json")) == COLD | WARM
-    plain = start("train.py", "3")
-    assert (plain["autograd_cache_hit"], plain["fxgraph_cache_hit"]) == (1, 2)
+    if and_back:
+        plain = start("train.py", "3")
+        assert (plain["autograd_cache_hit"], plain["fxgraph_cache_hit"]) == (1, 2)
 
 
 def test_the_outcomes_are_those_that_torch_counts_in_a_plain_run(cache, tmp_path):
@@ -137,6 +139,16 @@ def test_a_hit_shows_the_stored_code_and_links_none_of_it_to_source(cache):
     torch._inductor.codecache.CppPythonBindingsCodeCache.cache_clear()
     torch._inductor.codecache.PyCodeCache.cache_clear()
     assert [each.outcome for each in captured(wave).caches] == ["hit", "hit", "miss"]
+
+
+def test_the_summary_has_a_line_for_each_graph(cache):
+    plainly(product())
+    assert "0/0 multiply: AOTAutograd 1 hit; FX graph 1 hit; saves" in str(captured(product()))
+
+
+def test_another_backend_is_said_to_have_no_caches():
+    report = jitscope.capture(caches=True, backend="aot_eager").explore(torch.sin, torch.ones(1))
+    assert not report.caches and "Only `torch.compile` with Inductor" in report.findings[0].text
 
 
 def test_patterns_of_the_first_compile_are_no_gap_on_a_hit(cache):
