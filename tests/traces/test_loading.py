@@ -37,7 +37,9 @@ def test_the_commands_open_a_log_without_torch(tmp_path):
     shown = run("show", "old", "--source", str(JOB.parent), "--save", "log.json")
     assert "`print()` breaks the graph" in shown.stdout
     assert "ran 0 times" not in shown.stdout
-    assert run("diff", "old", "log.json", "--exit-code").returncode == 0
+    assert (
+        run("diff", "old", "log.json", "--exit-code", "--source", str(JOB.parent)).returncode == 0
+    )
     differing = run("diff", "old", "new.log", "--exit-code")
     assert (differing.returncode, "addmm" in differing.stdout) == (1, True)
 

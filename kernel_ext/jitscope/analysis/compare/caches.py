@@ -104,7 +104,7 @@ def _with_same_key(earlier: CacheEvent, event: CacheEvent) -> str:
         return "the code that its entry names is gone"
     if earlier.is_stored is False:
         return "the earlier run had the same key, but stored no entry"
-    return "no entry is there, though the key is the same: the folder is another, or was emptied"
+    return "no entry is there, though the key is the same, as in another folder or an emptied one"
 
 
 def change_text(change: KeyChange) -> str:
