@@ -1,24 +1,32 @@
+import { useRef } from "preact/hooks";
 import { withoutBackticks } from "../report/wording";
 import type { Command } from "../search/Palette";
 import { Search } from "../search/Search";
 import { useStore } from "../state/store";
 import { QUESTIONS, TABS } from "../tabs";
 import { isFromLog, NOT_IN_A_LOG } from "../tabs/log/limits";
-import { Prose } from "../ui/blocks";
+import { classes, Prose } from "../ui/blocks";
 import { Dropdown } from "../ui/controls";
 import { Icon } from "../ui/Icon";
 import { Menu } from "../ui/Menu";
+import { useSize } from "../ui/useSize";
 import { viewsOf } from "./arrangement";
 import type { View } from "./views";
 import { useWorkbench, type Workbench } from "./workbench";
+
+/** In pixels, for the search and the menu of views at their smallest. */
+const ROOM_FOR_TOOLS = 112;
 
 /** The layouts by question, and the way to every view. */
 export function LayoutBar() {
   const workbench = useWorkbench();
   const [questions, current] = [workbench.questions.value, workbench.question.value];
+  const [bar, row] = [useRef<HTMLDivElement>(null), useRef<HTMLFieldSetElement>(null)];
+  const [room, needed] = [useSize(bar).width, useSize(row).width + ROOM_FOR_TOOLS];
+  const isCrowded = room > 0 && room < needed;
   return (
-    <div class="layout-bar" data-questions={questions.length}>
-      <fieldset class="questions" aria-label="Layout">
+    <div class={classes("layout-bar", isCrowded && "crowded")} ref={bar}>
+      <fieldset class="questions" aria-label="Layout" ref={row}>
         {questions.map((question) => (
           <button
             type="button"

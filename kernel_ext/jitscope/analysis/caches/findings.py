@@ -11,7 +11,7 @@ from jitscope.analysis.caches.words import NAMES, FrameFacts, facts_by_frame, su
 from jitscope.analysis.wording import code, counted, listed, sentence, short_time
 from jitscope.report.caches import GRAPH_CACHES, CacheEvent, CacheOutcome
 from jitscope.report.data import ReportData
-from jitscope.report.findings import Finding
+from jitscope.report.findings import Finding, Severity
 from jitscope.report.record import FrameId
 
 Frames = Mapping[FrameId | None, FrameFacts]
@@ -129,7 +129,9 @@ def _bypasses(events: list[CacheEvent], frames: Frames, report: ReportData) -> I
         is_whole = any(events[each].cache == "fx_graph" for each in places)
         cost = "Each start compiles it anew" if is_whole else "Each start traces it again"
         text = sentence(f"{subject} {verb} {caches}, because {cause.text}. {cost}.")
-        yield cause.advice.finding("cache_bypass", "warning", text, first.location, item)
+        # Every DDP job has this one, and its fix costs time in each step.
+        severity: Severity = "info" if cause.setting == "optimize_ddp" else "warning"
+        yield cause.advice.finding("cache_bypass", severity, text, first.location, item)
 
 
 def _without_backward(
