@@ -150,7 +150,7 @@ def test_a_size_that_must_match_another_names_that_one(notebook, strict):
     assert "`y.size(0)`, which is static" in finding.text
     assert_is_dynamic(notebook, cell_of("return x + y", "{0: batch}, {0: batch}"), y_rows=8)
     finding = told(notebook, cell_of("return x + self.table", strict=strict))
-    assert "`table.size(0)`, which the model holds" in finding.text and "slice" in finding.advice
+    assert "`table.size(0)`, which the model holds" in finding.text and "Slice" in finding.advice
     notebook.run(
         cell_of("return x + self.table[: x.shape[0]]")
         .replace("max=64", "max=5")
@@ -231,3 +231,68 @@ def test_a_custom_operator_needs_its_fake(notebook):
     assert "bare(x)" in finding.location.text and "`register_fake`" in finding.advice
     notebook.run("bare.register_fake(torch.empty_like)")
     assert_is_dynamic(notebook, cell_of("return bare(x)"))
+
+
+def first_finding(notebook, body, shapes, rows=6):
+    cell = cell_of(body, shapes).replace("rows = 6", f"rows = {rows}")
+    return cell, told(notebook, cell)
+
+
+def test_of_two_equal_sizes_the_one_that_is_lined_up_is_named(notebook):
+    cell = cell_of("return x + y", "{1: batch}, None").replace(", 4)", ", 6)")
+    assert "`y.size(1)`" in told(notebook, cell).text
+    notebook.run(cell.replace("{1: batch}, None", "{1: batch}, {1: batch}"))
+
+
+def test_no_input_is_blamed_where_another_operand_has_the_size_too(notebook):
+    body = "return torch.addmm(y, x, torch.ones(6, 6))"
+    cell = cell_of(body, "{1: batch}, None").replace(", 4)", ", 6)")
+    assert "has to match" not in told(notebook, cell).text
+
+
+def test_a_number_that_only_equals_the_size_gets_no_edit(notebook):
+    _, finding = first_finding(notebook, "return x.repeat(1, 6).reshape(24, 4)", NAMED, rows=4)
+    assert not any(fix.edit for fix in finding.fixes)
+    assert_is_dynamic(notebook, cell_of("return x.repeat(1, 6).reshape(-1, 4)"))
+
+
+@pytest.mark.parametrize(
+    ("body", "shapes", "condition"),
+    [
+        (
+            "return x[2:].sum() if x.shape[0] > 3 and x.shape[0] > 5 else x",
+            "{0: Dim.AUTO}, None",
+            "> 5",
+        ),
+        (
+            "return x + 1 if x.shape[0] > 3 and x.shape[0] // 2 == 3 else x",
+            "{0: Dim.AUTO}, None",
+            "== 3",
+        ),
+        ("return x + 1 if x.shape[0] % 4 else x", "{0: Dim.AUTO}, None", "% 4 != 0"),
+        ("return x + y", "{0: Dim.AUTO}, {0: Dim.AUTO}", "=="),
+    ],
+)
+def test_the_tightest_condition_is_told_and_the_program_has_it(notebook, body, shapes, condition):
+    cell, finding = first_finding(notebook, body, shapes)
+    assert (finding.kind, condition in finding.text) == ("narrowed", True)
+    assert notebook.attempt(f"{cell}program.module()(torch.ones(4, 4), torch.ones(6, 4))").error
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return x / len(x[x > 0])",
+        "return x / float(x.sum())",
+        "return x / math.sqrt(len(y) * x.shape[0])",
+    ],
+)
+def test_an_edit_keeps_a_number_out_of_python(notebook, body):
+    cell = "import math\n" + cell_of(body, "{0: Dim.DYNAMIC}, None")
+    assert_is_dynamic(notebook, edited(cell, told(notebook, cell).fixes[0]))
+
+
+def test_a_shared_dim_has_one_finding_at_the_line_that_fixed_it(notebook):
+    _, finding = first_finding(notebook, "return x.sum() + y / len(y)", "{0: batch}, {0: batch}")
+    assert "`len(y)`" in finding.text
+    assert len(notebook["jitscope"].last().findings) == 1

@@ -16,9 +16,10 @@ export function tabOfFirstFinding(store: Store): Tab | undefined {
 
 /** A report with a problem or with no graph opens with the tab that explains it in front. */
 export function leadingTab(store: Store): string[] {
-  const { graphs, findings } = store.index.value.report;
+  const { graphs, findings, kernels } = store.index.value.report;
   const tab = tabOfFirstFinding(store);
-  return tab && (findings[0]?.severity !== "info" || !graphs.length) ? [tab.title] : [];
+  const hasLittle = !graphs.length || (findings[0]?.kind === "exported" && !kernels.length);
+  return tab && (findings[0]?.severity !== "info" || hasLittle) ? [tab.title] : [];
 }
 
 export function explainsFinding(store: Store, tab: Tab): boolean {

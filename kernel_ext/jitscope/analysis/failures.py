@@ -7,6 +7,7 @@ from jitscope.analysis import symbols
 from jitscope.analysis.edits import SourceLine
 from jitscope.analysis.fixes import Advice, advise, by_dynamic_source
 from jitscope.analysis.links import stack_home, users_innermost
+from jitscope.analysis.static_sizes import static_partner
 from jitscope.analysis.wording import code, first_line, function_name, listed, place
 from jitscope.report.data import ReportData
 from jitscope.report.failures import BackendFailure
@@ -112,11 +113,14 @@ def _of_violation(symbol: SizeSymbol, report: ReportData) -> _Told:
     at = symbols.users_line(symbol.replaced_at, report)
     where = place(at, report) if at else "the backend"
     text = f"{subject} was marked as dynamic, but {where} makes it the constant {symbol.becomes}"
-    partner, dimension = next(symbols.static_partners(symbol, report), (None, 0))
+    partner, dimension, _ = static_partner(symbol, report) or (None, None, False)
     if partner is None:
         fix = "Take that size from the tensor's `shape`, and do not loop over it in Python."
         return f"{text}, because it needs the exact number.", advise("", fix, relax), at
     name = partner.label
+    if dimension is None:
+        fix = f"Mark the matching dimension of {code(name)} too, or neither."
+        return f"{text}: it must match a static size of {code(name)}.", advise("", fix, relax), at
     text += f": it must match {code(f'{name}.size({dimension})')}, which is static."
     if _OF_A_MODULE.search(partner.name):
         fix = f"Do not mark that dimension, or slice {code(name)} to the size of the input."

@@ -1,18 +1,15 @@
 """Says what a symbol such as `u0` is, and what made one constant."""
 
 import re
-from collections.abc import Iterator
 
 from jitscope.analysis.edits import SourceLine
 from jitscope.analysis.links import stack_home, users_innermost
 from jitscope.analysis.wording import code, listed, place
 from jitscope.report.data import ReportData
 from jitscope.report.frames import Break, Frame
-from jitscope.report.graphs import TRACED_STAGES, Node
-from jitscope.report.record import FrameId, NodeId, StackId
+from jitscope.report.record import FrameId, StackId
 from jitscope.report.shapes import SizeSymbol
 from jitscope.report.source import Location
-from jitscope.sequences import reach
 
 _MAX_EXPRESSION = 60
 
@@ -64,22 +61,3 @@ def users_line(stack: StackId | None, report: ReportData) -> Location | None:
     if stack is None:
         return None
     return users_innermost(report.stack(stack), report) or stack_home(report, stack)
-
-
-def static_partners(symbol: SizeSymbol, report: ReportData) -> Iterator[tuple[Node, int]]:
-    """The other inputs that bring that very size to the line which made it constant, and where."""
-    graphs = (g for g in report.graphs if g.frame == symbol.frame and g.stage in TRACED_STAGES)
-    nodes = (node for graph in graphs for node in graph.nodes)
-    meeting = [node for node in nodes if node.is_operation and symbol.replaced_at in node.stacks]
-    own = {subject.rpartition(".size(")[0] for subject in symbol.subjects}
-
-    def inputs_behind(node: NodeId) -> list[Node]:
-        earlier = reach([report.node(node)], lambda n: map(report.node, n.inputs))
-        return [each for each in earlier if each.op == "placeholder" or each.label]
-
-    for operand in (operand for node in meeting for operand in node.inputs):
-        inputs = inputs_behind(operand)
-        for each in inputs if own.isdisjoint(one.label for one in inputs) else ():
-            shape = each.values[0].shape if each.values else None
-            if each.label and shape and symbol.becomes in shape:
-                yield each, shape.index(symbol.becomes)

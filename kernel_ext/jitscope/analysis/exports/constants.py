@@ -6,15 +6,15 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from jitscope.analysis import symbols
 from jitscope.analysis.edits import SourceLine
 from jitscope.analysis.fixes import Advice, advise
 from jitscope.analysis.links import stack_home
-from jitscope.analysis.wording import code, place
+from jitscope.analysis.static_sizes import Partner, static_partner
+from jitscope.analysis.wording import code, listed, place
 from jitscope.report.data import ReportData
 from jitscope.report.exports import Dimension, Export
 from jitscope.report.findings import Fix
-from jitscope.report.graphs import TRACED_STAGES, Node
+from jitscope.report.graphs import TRACED_STAGES
 from jitscope.report.shapes import SizeSymbol
 from jitscope.report.source import Location
 
@@ -23,6 +23,7 @@ MAX_EXPRESSION = 60
 _LOOP = re.compile(r"\bfor\b.+\bin\b")
 _ONE_PIECE_EACH = re.compile(r"\b(range|list|tuple|enumerate|zip|unbind|split|tolist)\(")
 _RESHAPES = ("view", "reshape")
+_LEAVE_OUT = "Leave the dimension out of `dynamic_shapes`."
 _LOOPED = (
     ", because Python needs the exact number of items",
     advise("", "Write it as one tensor operation over that whole dimension."),
@@ -103,6 +104,10 @@ def by_cast(line: SourceLine) -> Why | None:
             cast = f"torch.sym_{kind}({line.source(number)})"
             fix = line.replacing(f"Write {code(cast)}, which stays symbolic.", call, cast)
             return f", because it has to return a Python `{kind}`", advise("", untriable(fix))
+        case ast.Call(ast.Attribute(ast.Name("math"), "sqrt"), [number]) as call:
+            power = f"({line.source(number)}) ** 0.5"
+            fix = line.replacing(f"Write {code(power)}, which stays symbolic.", call, power)
+            return ", because `math` takes only Python numbers", advise("", untriable(fix))
     return None
 
 
@@ -127,53 +132,67 @@ def _compared(value: str) -> Why:
 def _by_operator(
     line: SourceLine, dimension: Dimension, symbol: SizeSymbol, report: ReportData, export: Export
 ) -> Why:
-    for partner, axis in symbols.static_partners(symbol, report):
-        return _of_partner(partner, axis, dimension, export)
-    if literal := _literal_size(line, dimension.size, symbol, report):
-        return ", because it spells that size out", advise("", literal)
-    if symbol.replaced_at and report.stack(symbol.replaced_at)[-1] != line.at:
-        return ", inside torch", advise("", "Leave the dimension out of `dynamic_shapes`.")
-    fix = (
-        "Take every size there from a tensor's `shape`, or leave the dimension out of "
-        "`dynamic_shapes`."
+    if partner := static_partner(symbol, report):
+        return _of_partner(partner, dimension, export)
+    if literal := _literal_size(line, dimension, symbol, report):
+        return literal
+    is_inside = symbol.replaced_at and report.stack(symbol.replaced_at)[-1] != line.at
+    alike = _static_inputs(dimension, export, report)
+    together = f"If it goes with {listed(map(code, alike), 3)}, make that dynamic too."
+    return ", inside torch" * bool(is_inside), advise("", together if alike else None, _LEAVE_OUT)
+
+
+def _static_inputs(dimension: Dimension, export: Export, report: ReportData) -> list[str]:
+    """The same dimension of other inputs, where it has the same size and was left static."""
+    axis = dimension.subject.rpartition(".size")[2]
+    asked = {each.subject for each in export.dimensions}
+    graphs = (g for g in report.graphs if g.frame == export.frame and g.stage in TRACED_STAGES)
+    sizes = (
+        f"{node.label}.size({own})"
+        for graph in graphs
+        for node in graph.nodes
+        if node.op == "placeholder" and node.label in export.inputs
+        for value in node.values
+        for own, size in enumerate(value.shape or ())
+        if size == dimension.size
     )
-    return "", advise("", fix)
+    return [each for each in sizes if each.endswith(axis) and each not in asked]
 
 
-def _of_partner(partner: Node, axis: int, dimension: Dimension, export: Export) -> Why:
-    name = partner.label
-    size = code(f"{name}.size({axis})")
+def _of_partner(partner: Partner, dimension: Dimension, export: Export) -> Why:
+    name, axis = partner.node.label, partner.axis
+    size = f"a size of {code(name)}" if axis is None else code(f"{name}.size({axis})")
     if name not in export.inputs:
-        fix = (
-            f"Leave the dimension out of `dynamic_shapes`, or slice {code(name)} to the size of "
-            "the input."
-        )
-        return f": it has to match {size}, which the model holds", advise("", fix)
+        cut = f"Slice {code(name)} to the size of the input." if partner.is_broadcast else None
+        return f": it has to match {size}, which the model holds", advise("", cut, _LEAVE_OUT)
     dim = code(dimension.name or f"Dim.{dimension.kind.upper()}")
-    fix = f"Give dimension {axis} of {code(name)} the same in `dynamic_shapes`: {dim}."
+    which = "the matching dimension" if axis is None else f"dimension {axis}"
+    fix = f"Give {which} of {code(name)} the same in `dynamic_shapes`: {dim}."
     return f": it has to match {size}, which is static", advise("", fix)
 
 
 def _literal_size(
-    line: SourceLine, value: str, symbol: SizeSymbol, report: ReportData
-) -> Fix | None:
-    """As the 6 in `x.view(6, -1)`."""
-    call = line.expression
-    if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Attribute):
+    line: SourceLine, dimension: Dimension, symbol: SizeSymbol, report: ReportData
+) -> Why | None:
+    """As the 6 in `x.view(6, -1)`. In another place, an equal number may mean something else."""
+    call, value = line.expression, dimension.size
+    if not isinstance(call, ast.Call) or getattr(call.func, "attr", "") not in _RESHAPES:
         return None
     given = [n for arg in call.args for n in getattr(arg, "elts", [arg])]
     texts = [line.source(each) for each in given]
-    if call.func.attr not in _RESHAPES or texts.count(value) != 1:
-        return None
-    axis, receiver = texts.index(value), call.func.value
-    if "-1" not in texts:
-        size = "-1"
-    elif isinstance(receiver, ast.Name) and _operand_has(symbol, axis, report):
-        size = f"{receiver.id}.shape[{axis}]"
-    else:
-        return Fix(f"Take that size from a tensor's `shape`, in place of the {value}.")
-    text = f"Write {code(size)} in place of the {value}."
-    return untriable(line.replacing(text, given[axis], size))
+    own = re.search(r"\((\d+)\)$", dimension.subject)
+    axis = int(own[1]) if own else len(texts)
+    receiver = getattr(call.func, "value", None)
+    is_in_place = texts[axis : axis + 1] == [value] and _operand_has(symbol, axis, report)
+    if not (is_in_place and isinstance(receiver, ast.Name)):
+        fix = "Write `-1` for the size that grows with it, or take that from a tensor's `shape`."
+        is_spelled = all(map(str.isdecimal, texts))
+        return (", because it spells every size out", advise("", fix)) if is_spelled else None
+    size = f"{receiver.id}.shape[{axis}]" if "-1" in texts else "-1"
+    edit = untriable(
+        line.replacing(f"Write {code(size)} in place of the {value}.", given[axis], size)
+    )
+    return ", because it spells that size out", advise("", edit)
 
 
 def _operand_has(symbol: SizeSymbol, axis: int, report: ReportData) -> bool:

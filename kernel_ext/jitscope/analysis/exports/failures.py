@@ -6,13 +6,13 @@ import textwrap
 
 from jitscope.analysis import symbols
 from jitscope.analysis.edits import SourceLine
-from jitscope.analysis.exports.constants import quoted
+from jitscope.analysis.exports.constants import by_cast, line_at, quoted, untriable
 from jitscope.analysis.fixes import Advice, advise
 from jitscope.analysis.links import files_of_kind, stack_home, users_innermost
 from jitscope.analysis.wording import code, first_line, function_name, listed, sentence
 from jitscope.report.data import ReportData
 from jitscope.report.exports import Export
-from jitscope.report.findings import Finding
+from jitscope.report.findings import Finding, Fix
 from jitscope.report.frames import Frame
 from jitscope.report.shapes import SizeSymbol
 from jitscope.report.source import Location
@@ -111,7 +111,7 @@ def _of_opaque(found: re.Match[str]) -> Told:
     )
     if kind.endswith("Cache") and not found["input"]:
         return text, advise("", "Set `model.config.use_cache = False`.")
-    register = "Make it a dataclass, and give that to `torch.export.register_dataclass`."
+    register = "Give the class, as a dataclass, to `torch.export.register_dataclass`."
     return text, advise("", "Use tensors, in tuples, lists or dicts, in its place.", register)
 
 
@@ -135,7 +135,7 @@ def _of_question(
             f"{where} needs the value of {code(asked)} as a Python number, which depends on data."
         )
         fix = "Keep it in tensor operations, such as a slice or a mask, and do not loop over it."
-        return text, advise(meanings, fix)
+        return text, advise(meanings, (at and _kept_symbolic(line_at(at))) or fix)
     if any(each.upper == "1" for each in involved):  # A truth value that was read from a tensor.
         return f"{where} branches on a tensor's value, which tracing does not know.", _BRANCHES
     text = f"{where} needs to know whether {code(asked)}, which depends on data."
@@ -144,8 +144,23 @@ def _of_question(
         checks = [code(f"torch._check({SourceLine(at).expression_text})"), "its opposite"]
     stated = " or ".join(checks) or "`torch._check`"
     check = f"If the answer is always the same, state it before that line with {stated}."
+    made = (stack_home(report, each.made_at) for each in involved if each.made_at)
+    if at and any((each.file, each.line) == (at.file, at.line) for each in made):
+        # Computed again inside the check, it would be another symbol.
+        check = "Give that result a name first, and state what you know of it with `torch._check`."
     is_branch = at and re.search(r"\b(if|elif|while)\b", SourceLine(at).code)
     return text, advise(meanings, check, _BRANCHES.fixes[0] if is_branch else None)
+
+
+def _kept_symbolic(line: SourceLine) -> Fix | None:
+    match line.expression:
+        case ast.Call(ast.Name("int" | "float"), [tensor]) as call:
+            item = f"({line.source(tensor)}).item()"
+            return untriable(
+                line.replacing(f"Write {code(item)}, which stays symbolic.", call, item)
+            )
+    cast = by_cast(line)
+    return cast[1].fixes[0] if cast else None
 
 
 def _is_users_error(frame: Frame) -> bool:

@@ -91,7 +91,9 @@ def _dynamism(signature: Signature, report: ReportData) -> str:
             label = node.label if node else ""
             sizes = enumerate(value.shape or ())
             dynamic += [f"{label}.size({axis})" for axis, size in sizes if not size.isdecimal()]
-            dynamic += [label] * (value.shape is None and not each.value)
+            dynamic += [label] * (
+                value.shape is None and not (each.value or value.text.isdecimal())
+            )
     if not dynamic:
         return "Every input has to have the sizes of its example."
     return f"It is dynamic in {listed(map(code, dynamic), most=4)}."

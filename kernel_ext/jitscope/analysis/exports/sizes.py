@@ -18,6 +18,9 @@ from jitscope.report.shapes import SizeCondition, SizeSymbol
 _VIOLATED = re.compile(r"Constraints violated \((.+?)\)!|Specializations unexpectedly required")
 _HINT_REFUSED = re.compile(r"user-specified (dim hint|.*range)|marked .* as dynamic")
 _SUGGESTED = re.compile(r"Suggested fixes:\n((?:\s+\w+ = .+\n?)+)")
+_NARROWS = re.compile(
+    r"((Python)?Mod\([\w*]+, \d+\) [!=]=|\w+ [<>!]=?) \d{1,9}|s\d+ ([<>]=?|==) s\d+"
+)
 _SYMBOL = re.compile(r"\bs\d+\b")
 
 
@@ -80,6 +83,13 @@ class _Sizes:
     def _fixed_by(self, dimension: Dimension) -> SizeSymbol | None:
         """One that was first made equal to another is constant because that one is."""
         own = self._symbols.get(dimension.symbol) if dimension.symbol else None
+        if dimension.kind == "named" and not (own and own.replaced_at):
+            # Those that share a `Dim` are constant once one of them is.
+            shared = (
+                each.symbol for each in self._export.dimensions if each.name == dimension.name
+            )
+            placed = (self._symbols[each] for each in shared if each in self._symbols)
+            own = next((each for each in placed if each.replaced_at), own)
         if own is None or any(
             each.text == f"{own.name} == {own.becomes}" for each in own.conditions
         ):
@@ -101,14 +111,23 @@ class _Sizes:
             if symbol is None or is_constant(each):
                 continue
             guards = [g for g in symbol.conditions if g.kind == "guard" and g not in told]
+            guards = [guard for guard in guards if not self._is_declared(guard)]
+            guards.sort(key=_tightness, reverse=True)
             is_blamed = each.name in blamed or (each.kind != "named" and not named)
             if guards and self._has_failed and is_blamed:
                 told.update(guards)
                 yield self._violation(each, symbol, guards)
             elif self._export.signatures and each.kind != "named":
-                guards = [guard for guard in guards if _narrows(guard, symbol)]
+                guards = [guard for guard in guards if _narrows(guard)]
                 told.update(guards)
                 yield from self._accepted(each, symbol, guards) if guards else ()
+
+    def _is_declared(self, guard: SizeCondition) -> bool:
+        """Two sizes with one `Dim` were asked to be equal."""
+        named = (each for each in self._export.dimensions if each.kind == "named")
+        dims = {self._symbols[d.symbol].name: d.name for d in named if d.symbol in self._symbols}
+        left, _, right = guard.text.partition(" == ")
+        return left in dims and dims[left] == dims.get(right)
 
     def _violation(
         self, dimension: Dimension, symbol: SizeSymbol, guards: list[SizeCondition]
@@ -118,9 +137,9 @@ class _Sizes:
             f"but {self._needs(guards)}."
         )
         suggested = _SUGGESTED.search(self._frame.reason)
-        lines = (
-            [code(line.strip()) for line in suggested[1].strip().split("\n")] if suggested else []
-        )
+        lines = suggested[1].replace(", max=oo", "").strip().split("\n") if suggested else []
+        # Torch suggests a number where it finds no range, and that is to give up.
+        lines = [code(line.strip()) for line in lines if not re.search(r"= \d+$", line)]
         advice = advise(
             "",
             *self._edits(guards[0]),
@@ -167,12 +186,17 @@ def asked(dimension: Dimension) -> str:
     return code(f"Dim({', '.join((repr(dimension.name), *bounds))})")
 
 
-def _narrows(guard: SizeCondition, symbol: SizeSymbol) -> bool:
+def _narrows(guard: SizeCondition) -> bool:
     """Operators ask much about strides, overflow and the size 1, which rules out no real input."""
-    is_own = set(_SYMBOL.findall(guard.text)) == {symbol.name}
-    is_bound = re.fullmatch(r"(Mod\([\w*]+, \d+\) ==|\w+ [<>!]=?) \d{1,9}", guard.text)
-    is_real = (is_bound and not guard.text.endswith("!= 1")) or _pins(guard)
-    return bool(guard.stack and is_own and is_real)
+    is_real = _NARROWS.fullmatch(guard.text) and not re.fullmatch(r"\w+ != 1", guard.text)
+    return bool(guard.stack and (is_real or _pins(guard)))
+
+
+def _tightness(guard: SizeCondition) -> tuple[bool, bool, bool, int]:
+    """An equation leaves the fewest sizes, and of lower bounds only the highest matters."""
+    lowest = re.fullmatch(r"\w+ >=? (\d{1,9})", guard.text)
+    is_equation = " == " in guard.text
+    return _pins(guard), is_equation, _narrows(guard), int(lowest[1]) if lowest else 10**9
 
 
 def _pins(guard: SizeCondition) -> bool:

@@ -71,7 +71,8 @@ def _written_by(node: Any, parts: dict[str, Any]) -> Iterator[Any]:
             if each.alias_info and each.alias_info.is_write:
                 yield from pytree.tree_leaves(given.get(each.name))
         # The schemas of the normalising operators leave these out.
-        if given.get("training") or given.get("use_input_stats"):
+        is_training = given.get("training") or given.get("use_input_stats")
+        if is_training and "_functional" not in str(node.target):
             yield from (given.get("running_mean"), given.get("running_var"))
 
 
