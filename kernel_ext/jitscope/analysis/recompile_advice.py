@@ -118,6 +118,8 @@ def explained(reason: RecompileReason, frame: Frame, report: ReportData) -> Reco
 
 def advice_for(reason: RecompileReason, frame: Frame, report: ReportData) -> Advice:
     advice = _for_own_values(reason, frame, report)
+    if advice.fixes and _is_dispatch(frame, report):
+        return Advice("That is torch's own code around a call, and has no graph to compile again.")
     if not advice.fixes or not _is_inside_a_library(frame, report):
         return advice
     note = (
@@ -125,6 +127,16 @@ def advice_for(reason: RecompileReason, frame: Frame, report: ReportData) -> Adv
         "breaks first."
     )
     return Advice(note, (_ALL_DYNAMIC,) if _ALL_DYNAMIC in advice.fixes else ())
+
+
+def _is_dispatch(frame: Frame, report: ReportData) -> bool:
+    is_torchs = frame.location is None or frame.location.file in files_of_kind(report, "torch")
+    return (
+        frame.function.endswith("call_impl")
+        and is_torchs
+        and frame.outcome == "compiled"
+        and (not any(graph.frame == frame.id for graph in report.graphs))
+    )
 
 
 def _is_inside_a_library(frame: Frame, report: ReportData) -> bool:

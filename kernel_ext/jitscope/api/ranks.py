@@ -53,7 +53,12 @@ def merged(reports: Iterable[tuple[int, ReportData]]) -> ReportData:
         tallies.compiles(),
         tallies.caches(),
     )
-    found = (*findings.findings(ranks, are_logs=bool(most.report.logs)), *most.report.findings)
+    found = (
+        *findings.findings(
+            ranks, are_logs=bool(most.report.logs), caveats=findings.caveats(groups)
+        ),
+        *most.report.findings,
+    )
     ordered = sorted(found, key=lambda each: get_args(Severity).index(each.severity))
     whole = replace(most.report, ranks=ranks, findings=tuple(ordered))
     return shareable(whole, redact=True) if is_redacted else whole

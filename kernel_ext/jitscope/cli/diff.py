@@ -124,5 +124,8 @@ def _many(paths: dict[str, str], load: Callable[[str], Report]) -> tuple[Compari
     if others:
         print(*(f"\n{comparison_text(comparison)}" for comparison, _ in shown), sep="\n")
     else:
-        print(f"No divergence: {listed(most)} have {shown[0][0].gist}.")
+        comparison = shown[0][0]
+        print(f"No divergence: {listed(most)} have {comparison.gist.rpartition('; ')[2]}.")
+        if comparison.misses:
+            print(f"\n{comparison_text(comparison)}")
     return shown[0]

@@ -6,9 +6,10 @@ import weakref
 
 import msgspec
 import pytest
+import torch
 from msgspec.structs import replace
 from support.partial_reports import complete, stopped
-from support.ranks import compiled, groups_of, job
+from support.ranks import compiled, groups_of, job, process_group
 
 import jitscope
 from jitscope.analysis.ranks import behaviour
@@ -67,6 +68,41 @@ def test_a_ranks_own_number_is_no_difference_but_another_number_is():
     assert groups_of(job(*own, own[1])) == [(0, 1, 2), (3,)]
     # Rank 1 alone leaves open whether its 1 is a constant.
     assert groups_of(job(own[1], own[1], own[2])) == [(0, 1), (2,)]
+
+
+def traced(function, *arguments):
+    torch.compiler.reset()
+    return jitscope.capture(backend="eager").explore(function, torch.ones(3, 3), *arguments)
+
+
+def test_a_dimension_or_a_branchs_constant_is_not_taken_for_the_ranks_number():
+    def branching(x, rank):
+        if rank:
+            return x + 1
+        return x + 0
+
+    for function in (lambda x, rank: x.cumsum(rank), branching):
+        assert groups_of(job(traced(function, 0), traced(function, 1))) == [(0,), (1,)]
+    (alike,) = told(job(compiled(0), compiled(1)), "ranks")
+    assert "each rank's own number" in alike.advice
+
+
+def test_like_collectives_in_another_order_part_unless_each_rank_has_its_own_lines():
+    def first():
+        torch.distributed.all_reduce(torch.ones(2))
+
+    def second():
+        torch.distributed.all_reduce(torch.ones(2))
+
+    def ran(*steps):
+        with process_group(), jitscope.capture() as run:
+            for step in steps:
+                step()
+        return run.report
+
+    assert groups_of(job(ran(first, first), ran(second, second))) == [(0, 1)]
+    (finding,) = told(job(ran(first, second), ran(second, first)), "rank_order")
+    assert "at number 1" in finding.text
 
 
 def test_devices_and_the_names_of_subgroups_are_no_difference():

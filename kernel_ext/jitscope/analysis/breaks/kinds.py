@@ -72,7 +72,7 @@ def own_diagnosis(facts: BreakFacts) -> Diagnosis | None:
         return python_kinds.deep_copy(facts)
     inner = takewhile(lambda at: at != facts.at, reversed(facts.found.stack))
     if any(_IN_DDP.search(at.file) for at in inner):
-        note = "That is outside the model's own graph."
+        note = "That is in torch, and not in your code."
         return Diagnosis("DDP's own code around the model", advise(note), intended=True)
     diagnoser = DIAGNOSERS.get(facts.found.category, data_kinds.undecided)
     return diagnoser(facts)

@@ -5,10 +5,12 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import compress
-from operator import ne
+from operator import eq, ne, or_
+from pathlib import PurePath
 from sys import intern
 from typing import NamedTuple
 
+from jitscope.analysis.collectives import users_line
 from jitscope.analysis.ranks.facts import Compile, Fact, ProcessGroups, compiles_of
 from jitscope.report.collectives import Issued
 from jitscope.report.data import ReportData
@@ -26,24 +28,30 @@ class Print(NamedTuple):
 
     digest: bytes
     numbers: tuple[str, ...]
+    lines: tuple[int, ...]
 
 
 def print_of(facts: Iterable[Fact]) -> Print:
     digest = hashlib.blake2b(digest_size=16)
     numbers: list[str] = []
+    lines: list[int] = []
     for fact in facts:
         parts = _NUMBER.split(fact.arguments)
         numbers += map(intern, parts[1::2])
+        lines += [fact.location.line if fact.location else 0] * (len(parts) // 2)
         digest.update(f"{fact.key}\0{'#'.join(parts[::2])}\n".encode(errors="replace"))
-    return Print(digest.digest(), tuple(numbers))
+    return Print(digest.digest(), tuple(numbers), tuple(lines))
 
 
 def are_alike(one: Print, own: Own, other: Print, others_own: Own) -> bool:
     if one.digest != other.digest:
         return False
-    pairs = zip(one.numbers, other.numbers, strict=False)
+    # On two lines they are two constants, and a branch chose between them.
+    pairs = zip(one.numbers, other.numbers, map(eq, one.lines, other.lines), strict=False)
     unequal = compress(pairs, map(ne, one.numbers, other.numbers))
-    return all(first in own and second in others_own for first, second in unequal)
+    return all(
+        first in own and second in others_own and one_line for first, second, one_line in unequal
+    )
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,8 @@ class Behaviour:
     is_partial: bool
     issued: tuple[int, ...]
     first_issued: int
+    lines: tuple[int, ...]
+    """A hash of the user's line for each of `issued`."""
 
     @property
     def outline(self) -> tuple[bytes, ...] | None:
@@ -80,7 +90,7 @@ class Behaviour:
         for place, (ours, theirs) in enumerate(zip(self.compiles, other.compiles, strict=False)):
             shared = [aspect for aspect in ours if aspect in theirs]
             # Inductor folds and merges constants, so a rank's own number leaves other code.
-            if "graph" in shared and "code" in shared and ours["graph"] != theirs["graph"]:
+            if "graph" in shared and "code" in shared and _differ(ours["graph"], theirs["graph"]):
                 shared.remove("code")
             for aspect in shared:
                 if not are_alike(ours[aspect], self.own, theirs[aspect], other.own):
@@ -90,18 +100,35 @@ class Behaviour:
             return len(shorter.compiles), "frame"
         return None
 
+    def uses_own_number(self, other: "Behaviour") -> bool:
+        """For two that agree: whether they do so only but for the rank's own number."""
+        pairs = zip(self.compiles, other.compiles, strict=False)
+        return any(
+            "graph" in a and "graph" in b and _differ(a["graph"], b["graph"]) for a, b in pairs
+        )
+
     def parts_at(self, other: "Behaviour") -> int | None:
         """The number of the first collective that ran differently, or on one side only."""
         if not (self.issued and other.issued):  # A log has none.
             return None
         first = max(self.first_issued, other.first_issued)
         ours, theirs = (each.issued[first - each.first_issued :] for each in (self, other))
-        unequal = compress(range(first, first + len(ours)), map(ne, ours, theirs))
+        lines = [each.lines[first - each.first_issued :] for each in (self, other)]
+        # The two sides of a branch on the rank may pair up. Lines that both ranks pass should not.
+        common = set(lines[0]) & set(lines[1])
+        is_swapped = (a != b and {a, b} <= common for a, b in zip(*lines, strict=False))
+        unequal = compress(
+            range(first, first + len(ours)), map(or_, map(ne, ours, theirs), is_swapped)
+        )
         if (number := next(unequal, None)) is not None:
             return number
         shorter, longer = sorted((self, other), key=lambda each: each.last_issued)
         is_short = shorter.last_issued < longer.last_issued and not shorter.is_partial
         return shorter.last_issued + 1 if is_short else None
+
+
+def _differ(one: Print, other: Print) -> bool:
+    return (one.digest, one.numbers) != (other.digest, other.numbers)
 
 
 def behaviour_of(report: ReportData, rank: int) -> Behaviour:
@@ -111,6 +138,7 @@ def behaviour_of(report: ReportData, rank: int) -> Behaviour:
         bool(report.partial),
         tuple(map(hash, _issued_keys(report.issued))),
         report.issued[0].number if report.issued else 1,
+        _issued_lines(report),
     )
 
 
@@ -131,3 +159,9 @@ def _issued_keys(issued: Iterable[Issued]) -> Iterator[tuple[object, ...]]:
         # In these, the ranks' tensors need not be of one size.
         is_uneven = "all_to_all" in each.operator or each.operator in ("scatter", "gather")
         yield each.operator, is_uneven or each.inputs, groups.place(each.process_group), each.module
+
+
+def _issued_lines(report: ReportData) -> tuple[int, ...]:
+    places = {stack: users_line(report, stack) for stack in {each.stack for each in report.issued}}
+    lines = {stack: hash((PurePath(at.file).name, at.line)) for stack, at in places.items() if at}
+    return tuple(lines.get(each.stack, 0) for each in report.issued)

@@ -13,7 +13,7 @@ from jitscope.analysis.ranks.facts import (
     frame_place,
 )
 from jitscope.analysis.ranks.grouping import Group
-from jitscope.analysis.wording import plain_name
+from jitscope.analysis.wording import plain_name, shortest_place
 from jitscope.report.data import ReportData
 from jitscope.report.ranks import Aspect, Divergence, Parting
 
@@ -82,6 +82,11 @@ def parting(most: Group, group: Group) -> Parting | None:
         if number is None:
             return None
         expected, found = (_issued(each.report, number) for each in (most, group))
+        if expected.text == found.text and expected.location and found.location:
+            expected, found = (
+                each._replace(text=f"{each.text} at {shortest_place(at)}")
+                for each, at in ((expected, expected.location), (found, found.location))
+            )
         return Parting(number, True, expected.text, found.text, found.location or expected.location)
     if most.report.partial or group.report.partial:  # Any backward may have been yet to come.
         return None

@@ -25,6 +25,12 @@ _NOISE = re.compile(
 )
 _ADDRESS = re.compile(r"(?<![\d.])\d{10,}(?![\d.])")
 _LAST_STRING = re.compile(r"'([^']*)'(?=[^']*$)")
+_TAKES_A_RANK = re.compile(
+    r"[ir]?(add|sub|mul|(true|floor)?div|pow|mod)|eq|ne|[lg][te]|[gs]etitem|select|where|to|cuda"
+    r"|(new_|masked_)?(full|fill)(_like)?|(scalar_|as_)?tensor|(ones|zeros|empty|randn?)(_like)?"
+    r"|arange|i?send|i?recv"
+)
+"""Elsewhere a 0 on rank 0 and a 1 on rank 1 are more likely dimensions, as in `sum(0)`."""
 _LOST = ("truncated", "checksum", "unreadable")
 _NOT_CODE = ("#", "//", "triton_meta=", "inductor_meta=", "filename=")
 _OUTCOMES = {
@@ -160,8 +166,16 @@ def _node_facts(
             values = [(v.dtype, v.shape, v.stride, v.device.partition(":")[0]) for v in node.values]
             key = _NOISE.sub("", f"{node.op} {node.target} {values} {group}")
             at = users_line(report, node.stacks[0]) if node.stacks else None
-            yield Fact(key, _node_text(node), at, node.id, _NOISE.sub("", arguments))
+            arguments = _NOISE.sub("", arguments)
+            if not _TAKES_A_RANK.fullmatch(_operator_name(node)):
+                key, arguments = f"{key} {arguments}", ""
+            yield Fact(key, _node_text(node), at, node.id, arguments)
         yield from _node_facts(report, graph.subgraphs, groups)
+
+
+def _operator_name(node: Node) -> str:
+    parts = node.target.split(".")
+    return parts[1 if parts[0] == "aten" and parts[1:] else -1].strip("_")
 
 
 def _node_text(node: Node) -> str:

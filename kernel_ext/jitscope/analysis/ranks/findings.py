@@ -1,8 +1,9 @@
 """What deserves attention among the ranks of a job."""
 
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from jitscope.analysis.ranks.grouping import Group
 from jitscope.analysis.ranks.words import ranks_text, verb
 from jitscope.analysis.wording import code, counted, sentence, short_time
 from jitscope.report.caches import CacheName
@@ -37,7 +38,7 @@ _HANG = (
 )
 
 
-def findings(ranks: Ranks, *, are_logs: bool) -> Iterator[Finding]:
+def findings(ranks: Ranks, *, are_logs: bool, caveats: Iterable[str] = ()) -> Iterator[Finding]:
     most, *others = ranks.groups
     diverged = [(group, group.divergence) for group in others if group.divergence]
     diverged.sort(key=lambda each: each[1].place)
@@ -56,8 +57,20 @@ def findings(ranks: Ranks, *, are_logs: bool) -> Iterator[Finding]:
         as_far = ", as far as each can be read" if is_cut else ""
         text = f"{'Both' if total == 2 else f'All {total}'} ranks behave alike{as_far}."
         advice = f"This report is that of rank {most.shown}."
-    yield Finding("ranks", "info", text, advice)
+    yield Finding("ranks", "info", text, " ".join((advice, *caveats)))
     yield from _slowest(ranks)
+
+
+def caveats(groups: Iterable[Group]) -> Iterator[str]:
+    """What ranks of one group may still differ in."""
+    shared = [group for group in groups if group.ranks[1:]]
+    if any(group.uses_own_number for group in shared):
+        yield (
+            "A constant that equals each rank's own number is taken for that, and the kernels of "
+            "its compile are not compared."
+        )
+    if any(each.issuer == "code" for group in shared for each in group.report.issued):
+        yield "Outside a graph, only a collective's operator, shapes and group are compared."
 
 
 def _largest(most: RankGroup) -> str:
@@ -84,7 +97,7 @@ def _divergence(most: RankGroup, group: RankGroup, at: Divergence, are_logs: boo
         advice += " The shorter log may also just stop there."
     if at.aspect == "frame" and not (at.expected and at.found):
         own = "them" if group.ranks[1:] else "it"
-        contrast = f"only on {own if at.found else 'the latter'}, {at.found or at.expected}"
+        contrast = f"{at.found or at.expected} only on {own if at.found else _largest(most)}"
         if are_logs:
             short = _largest(most) if at.found else ranks_text(group.ranks)
             advice = (

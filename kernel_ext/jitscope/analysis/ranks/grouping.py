@@ -18,6 +18,8 @@ class Group:
     witnesses: list[Behaviour] = field(default_factory=list)
     """Of two whole ranks. One alone leaves open whether a number is its own, or a constant."""
 
+    uses_own_number: bool = False
+
     def admits(self, behaviour: Behaviour) -> bool:
         return all(map(behaviour.agrees_with, (self.behaviour, *self.witnesses)))
 
@@ -38,6 +40,8 @@ class Grouping:
         else:
             candidates = [*self._by_outline[outline], *self._unsettled]
         group = next((each for each in candidates if each.admits(behaviour)), None)
+        if group is not None:
+            group.uses_own_number |= behaviour.uses_own_number(group.behaviour)
         if group is None:
             group = Group(rank, report, behaviour, [])
             self._unsettled.append(group)

@@ -52,7 +52,7 @@ def collective_rows(report: ReportData) -> list[str]:
     rows: dict[str, int] = {}
     for issued in report.issued:
         at = users_line(report, issued.stack)
-        module = f" for {issued.module}" if issued.module else ""
+        module = f" for the module {issued.module}" if issued.module else ""
         row = f"{place(at, report) if at else 'no source line'}: {issued.operator}"
         row += f"{_ISSUERS[issued.issuer]}{module}"
         rows[row] = rows.get(row, 0) + 1
