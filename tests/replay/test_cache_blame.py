@@ -6,9 +6,16 @@ import sys
 
 import pytest
 import torch
-from support.caches import cache_folder, captured, entries, plainly
+from support.caches import cache_folder, captured, counts, entries, plainly
 
 X = torch.arange(9.0).view(3, 3)
+CHANGES = []
+WARM = {("autograd", "hit"): 1, ("fx_graph", "hit"): 1}
+
+
+@torch.compiler.allow_in_graph
+def opaque(x):
+    return x @ x.T if CHANGES else x @ x
 
 
 def square(x):
@@ -61,6 +68,42 @@ def test_a_number_that_the_key_leaves_out_is_blamed_on_the_autograd_cache(cache)
         exec(report.findings[0].fixes[0].code, {"torch": torch})
         plainly(program)
     assert max(map(abs, results)) < 1e-4
+
+
+@pytest.fixture
+def stale(cache):
+    """A program, and the switch that changes it without changing its key."""
+    CHANGES.clear()
+    marked = {f"{__name__}.opaque": "1"}
+    with torch._inductor.config.patch(unsafe_marked_cacheable_functions=marked):
+        yield lambda: torch.compile(lambda x: opaque(x))(X), lambda: CHANGES.append(True)
+
+
+def test_with_no_build_a_stale_entry_hits_as_in_a_plain_run(stale):
+    program, change = stale
+    plainly(program)
+    change()
+    assert counts(captured(program, build=False)) == plainly(program) == WARM
+
+
+@pytest.mark.parametrize(
+    ("config", "setting", "words"),
+    [
+        ("compiler", {"cache_key_tag": "job"}, "The AOTAutograd cache is to blame"),
+        ("_functorch", {"cse": False}, "Its code came from a cache"),
+    ],
+)
+def test_a_stale_entry_under_a_passing_setting_is_told(stale, config, setting, words):
+    program, change = stale
+
+    def patched():
+        with getattr(torch, config).config.patch(setting):
+            program()
+
+    plainly(patched)
+    change()
+    found = captured(patched, check=True).findings[0]
+    assert words in found.text and "reset()" not in found.advice
 
 
 def test_a_stale_guard_is_not_blamed_on_a_cache_that_hit(cache):

@@ -19,6 +19,11 @@ _STAGES = {
 }
 _HOOK_SETTING = "torch._dynamo.config.skip_nnmodule_hook_guards = False"
 _MOST_LINES = 6
+_FROM_A_CACHE = " Its code came from a cache, whose entry may be stale."
+_WITHOUT_CACHES = (
+    "Run it without `--caches`. If it is right then, give `torch.compiler.config.cache_key_tag` "
+    "a new value, or empty the cache's folder."
+)
 
 
 def location_of(subject: CallCheck | Place, report: ReportData) -> Location | None:
@@ -48,6 +53,14 @@ def _lines(places: list[Place], report: ReportData) -> list[Location]:
 
 
 def told(check: CallCheck, report: ReportData) -> str:
+    return (_found(check, report) + _FROM_A_CACHE * _may_be_a_cache(check, report)).strip()
+
+
+def _may_be_a_cache(check: CallCheck, report: ReportData) -> bool:
+    return not check.fault and any(e.skipped and e.frame in check.frames for e in report.caches)
+
+
+def _found(check: CallCheck, report: ReportData) -> str:
     fault = check.fault
     stopped = f" The search stopped early, because {check.unfinished}." * bool(check.unfinished)
     if not check.recurs:
@@ -139,7 +152,7 @@ def _opening(fault: Fault) -> str:
 def advice_for(check: CallCheck, report: ReportData) -> Advice:
     fault = check.fault
     if fault is None:
-        return Advice("", check.fixes)
+        return Advice(_WITHOUT_CACHES * _may_be_a_cache(check, report), check.fixes)
     if fault.cause == "hook":
         note = f"No guard looks at hooks, unless you set {code(_HOOK_SETTING)}."
         setting = Fix(

@@ -164,7 +164,7 @@ def _trial(
     if start:
         start.prepare()
     if fix and fix.setup:
-        apply_setup(fix.setup, calls)
+        apply_setup(fix.setup, fix.option, calls)
     elif fix and fix.replaces:
         apply_edit(files[fix.replaces.file], fix.replaces, fix.edit)
     elif fix:

@@ -11,6 +11,7 @@ from jitscope.hooks.machine import cpp_compiler
 from jitscope.hooks.patching import Hooks, Observation
 from jitscope.overrides.no_build import Builds, UnbuiltModule
 from jitscope.probes import milestones
+from jitscope.probes.caches.entries import has_files, named_code
 from jitscope.probes.caches.looks import OWN_BYPASS, Looks
 from jitscope.probes.dynamo.stance import Stance
 from jitscope.probes.probe import Probe
@@ -79,10 +80,17 @@ class CachesOverride(Probe):
         self, find: Callable[..., Any], cache: Any, key: str, *args: Any, **kwargs: Any
     ) -> Any:
         """To load an entry is to build its kernels, so without a build it is only looked for."""
+        looks = self.recorder.shared(Looks)
+        # Asked first, since another process may store an entry at any time.
+        is_there = has_files(cache, key) and (args[0] if args else kwargs.get("local"))
         entry, content, facts = find(cache, key, *args, **kwargs)
+        if is_there and facts.get("cache_status_detailed") == "full_miss":
+            looks.damaged.add(key)
         if entry is None or self._builds:
             return entry, content, facts
-        self.recorder.shared(Looks).note_unloaded(key, entry)
+        if (named := named_code(entry)) is not None:
+            looks.note_unloaded(key, entry)
+            looks.named[key] = named
         return None, None, facts
 
     def _save(self, save: Callable[..., None], *args: Any, **kwargs: Any) -> None:

@@ -43,24 +43,18 @@ def apply_edit(filename: str, at: Location, edit: str) -> None:
         raise NotRunError("no function that holds its line exists any more")
 
 
-def apply_setup(python: str, calls: Sequence[UserCall]) -> None:
-    """It sees the program's names, and also changes the options given to `torch.compile`."""
-    from torch._inductor import config
-
+def apply_setup(python: str, option: str, calls: Sequence[UserCall]) -> None:
+    """It sees the program's names. With an `option`, it runs for each `options` that has it."""
     names = dict(vars(sys.modules["__main__"]))
     for call in calls:
         function = getattr(call.function, "forward", call.function)
         names |= getattr(inspect.unwrap(function), "__globals__", {})
     names["torch"] = torch
+    given = (getattr(call.circumstances.backend, "config", None) for call in calls)
+    holders = {id(each): each for each in given if isinstance(each, dict) and option in each}
     try:
-        for backend in {
-            id(c.circumstances.backend): c.circumstances.backend for c in calls
-        }.values():
-            if options := getattr(backend, "config", None):
-                with config.patch(options):
-                    exec(python, names)
-                    backend.config = {name: getattr(config, name) for name in options}
-        exec(python, names)
+        for scope in [{"options": each} for each in holders.values()] if option else [{}]:
+            exec(python, names | scope)
     except (NameError, AttributeError, ImportError) as error:
         raise NotRunError(f"its code raises {type(error).__name__}: {error}") from None
 

@@ -28,10 +28,11 @@ class CacheEvent(Record):
     `seconds` is torch's record of how long the entry took to compile, which a hit saves. For a
     kernel it is the build, as measured here. `reason` is torch's for a bypass, `setting` names what
     causes it, and `location` is its line. `why` explains any outcome, and `item` is that of the
-    finding about it.
+    finding about it. A bypass names the `options` that `torch.compile` was given, if known.
 
     A miss may have found entries under its key: one whose `guard` failed, or one that `is_orphan`,
-    as the code that it names is gone. `is_stored` says whether the miss left an entry, if known.
+    as the code that it names is gone, or one that `is_damaged`, as torch could not load it.
+    `is_stored` says whether the miss left an entry, if known.
 
     `graph` is the post-grad graph of the code. A hit `skipped` stages, unless it was not loaded.
     The key is made of `parts` and of Inductor's `config`, which has hundreds. So of the events with
@@ -58,6 +59,8 @@ class CacheEvent(Record):
     parts: tuple[KeyPart, ...] = ()
     config_digest: str = ""
     config: tuple[KeyPart, ...] = ()
+    options: tuple[str, ...] = ()
+    is_damaged: bool = False
 
 
 class KeyChange(Record):

@@ -19,6 +19,7 @@ class Fix(Record):
     instead the user's line in `replaces`, and in `edit` what to write in its place. `setup` is
     Python to run after the program's own definitions and settings, before its first call. `triable`
     says that a trial can apply it. `effect` is what the trial showed, or why none could be made.
+    With an `option`, `setup` changes that entry of `options`, the dict given to `torch.compile`.
     """
 
     text: str
@@ -29,6 +30,7 @@ class Fix(Record):
     edit: str = ""
     triable: bool = False
     setup: str = ""
+    option: str = ""
 
 
 class Finding(Record):

@@ -107,7 +107,20 @@ def test_a_trial_starts_twice_and_leaves_the_users_cache_alone(notebook, cache):
     assert counts(report) == {("autograd", "bypass"): 1, ("fx_graph", "bypass"): 1}
     (fix,) = finding_of(report).fixes
     assert (fix.outcome, entries(cache)) == ("works", {})
-    assert "a second start hits" in fix.effect
+    assert "a second start hits" in fix.effect and "`options`" in fix.text
+
+
+@pytest.mark.parametrize(
+    "entry", ["'fx_graph_cache': False", "'freezing': True", "'joint_custom_pre_pass': tidy"]
+)
+def test_the_fix_for_an_option_changes_that_option(notebook, cache, entry):
+    call = "torch.compile(f, options=options)(x)"
+    cell = f"{X}{textwrap.dedent(PASS + SQUARE)}options = {{{entry}}}\n{call}"
+    (fix,) = finding_of(notebook.jit(cell, "--caches --watch").report).fixes
+    assert fix.option in entry and fix.option in fix.text and "`options`" in fix.text
+    notebook.run(fix.setup)
+    plainly(lambda: notebook.run(call))
+    assert plainly(lambda: notebook.run(call))["autograd", "hit"] == 1
 
 
 @pytest.mark.on_demand

@@ -6,7 +6,7 @@ from unittest import mock
 import pytest
 import torch
 from msgspec.structs import replace
-from support.caches import cache_folder, captured, forget, product
+from support.caches import cache_folder, captured, entries, forget, product
 
 import jitscope
 
@@ -22,6 +22,15 @@ def earlier(tmp_path_factory):
 def changes(before, after):
     causes = jitscope.diff(before, after).misses
     return [[(c.what, c.before, c.after) for c in cause.changes] for cause in causes]
+
+
+@contextlib.contextmanager
+def unfilled():
+    torch.utils.deterministic.fill_uninitialized_memory = False
+    try:
+        yield
+    finally:
+        torch.utils.deterministic.fill_uninitialized_memory = True
 
 
 def other_graph():
@@ -56,8 +65,13 @@ def other_graph():
             lambda: mock.patch("torch._inductor.codecache.torch_key", lambda: b"patched"),
             [("torch's version or source", "", "")],
         ),
+        (
+            product(),
+            unfilled,
+            [("`torch.utils.deterministic.fill_uninitialized_memory`", "True", "False")],
+        ),
     ],
-    ids=("shape", "dtype", "graph", "setting", "tag", "torch"),
+    ids=("shape", "dtype", "graph", "setting", "tag", "torch", "tuple"),
 )
 def test_the_one_thing_that_was_changed_is_named(earlier, cache, program, context, expected):
     with context():
@@ -74,11 +88,31 @@ def test_a_setting_of_autograds_misses_only_its_own_cache(cache):
     assert "config.cse" in str(later)
 
 
-def test_with_the_same_key_the_folder_is_named(earlier, cache):
+def test_with_the_same_key_no_entry_was_there(earlier, cache):
     found = jitscope.diff(earlier, captured(product()))
-    assert not found and all("the folder is another" in each.text for each in found.misses)
+    assert not found and all("no entry was there" in each.text for each in found.misses)
     forget(cache, "fx_graph")
     assert "is gone" in jitscope.diff(earlier, captured(product())).misses[0].text
+
+
+def test_a_damaged_entry_is_not_taken_for_a_missing_one(cache):
+    first = captured(product())
+    for file in entries(cache):
+        file.write_bytes(b"junk")
+    later = captured(product())
+    assert [each.is_damaged for each in later.caches] == [True, True]
+    assert all("could not load" in each.text for each in jitscope.diff(first, later).misses)
+
+
+def test_an_earlier_run_is_not_assumed_to_have_stored(earlier, cache):
+    unknown = replace(earlier, caches=tuple(replace(e, is_stored=None) for e in earlier.caches))
+    assert "may not have stored" in jitscope.diff(unknown, captured(product(), build=False)).gist
+
+
+def test_an_earlier_report_without_keys_is_said_to_have_none(earlier, cache):
+    later = captured(product(), build=False, vs=replace(earlier, caches=()))
+    assert "has no keys" in later.findings[0].text
+    assert not any("compare with an earlier" in each.advice for each in later.findings)
 
 
 def test_an_entry_for_other_sizes_gives_its_guard(cache):
@@ -94,7 +128,8 @@ def test_an_entry_for_other_sizes_gives_its_guard(cache):
 
     first, later = captured(program(3)), captured(program(9))
     assert torch._dynamo.utils.counters["aot_autograd"]["autograd_cache_guard_miss"] == 1
-    assert later.caches[0].guard and later.caches[0].guard in jitscope.diff(first, later).gist
+    assert "x.size(0) <= 5" in later.caches[0].why
+    assert "x.size(0) <= 5" in jitscope.diff(first, later).gist
 
 
 def test_another_release_is_named_and_not_its_hundreds_of_settings(earlier, cache):

@@ -60,7 +60,7 @@ _WITHOUT_FIX = {
 
 
 def cause_of(event: CacheEvent, frame: FrameFacts, report: ReportData) -> Cause:
-    reason = event.reason
+    reason, options = event.reason, None if report.logs else event.options
     if "mkldnn" in reason:  # Freezing makes such tensors of the weights.
         reasons = (each.reason for each in frame.looks)
         reason = next((each for each in reasons if "freezing" in each), reason)
@@ -70,13 +70,13 @@ def cause_of(event: CacheEvent, frame: FrameFacts, report: ReportData) -> Cause:
 
     if reason == TURNED_OFF:
         text = f"caching is turned off{f' by {code(event.setting)}' * bool(event.setting)}"
-        return Cause(text, remedies.for_setting(event.setting), setting=event.setting)
+        return Cause(text, remedies.for_setting(event.setting, options), setting=event.setting)
     if found := _FUNCTION.search(reason) or _OPERATOR.search(reason):
         name = found.groups()[-1].strip()
         module = found[1] if found.re is _FUNCTION else "torch.ops.higher_order"
         names = _AUTOGRAD_FUNCTION if name in _AUTOGRAD_FUNCTION else (name,)
         called = node(lambda each: each.is_operation and each.target.split(".")[-1] in names)
-        return _of_call(module, name, called)
+        return _of_call(module, name, called, options)
     if found := _METHOD.search(reason):
         receiver = found[1]
         called = node(lambda n: n.op == "call_method" and _first_word(n.arguments) == receiver)
@@ -92,19 +92,19 @@ def cause_of(event: CacheEvent, frame: FrameFacts, report: ReportData) -> Cause:
         own = f"the pass {code(name)}" if name.isidentifier() and name != "__call__" else "a pass"
         where = f"in {code(event.setting)}" if event.setting else f"of yours ({found[1]})"
         text = f"{own} {where} has no `uuid()`, so torch cannot tell when it changes"
-        return Cause(text, remedies.for_pass(event.setting), setting=event.setting)
+        return Cause(text, remedies.for_pass(event.setting, options), setting=event.setting)
     if found := _BUDGET.search(reason):
         fix = "Use one of torch's own, or subclass its base class and give it a `uuid()`."
         return Cause(f"{code(found[0])} has no `uuid()`", advise("", fix), setting=found[0])
     for words, (setting, text) in _SETTINGS.items():
         if words in reason:
-            return Cause(text, remedies.for_setting(setting), setting=setting)
+            return Cause(text, remedies.for_setting(setting, options), setting=setting)
     known = (text for words, text in _WITHOUT_FIX.items() if words in reason)
     told = first_line(reason).strip().rstrip(".")[:200]
     return Cause(next(known, f"torch refuses it ({told})" if told else "torch refuses it"))
 
 
-def _of_call(module: str, name: str, node: Node | None) -> Cause:
+def _of_call(module: str, name: str, node: Node | None, options: tuple[str, ...] | None) -> Cause:
     if name in _AUTOGRAD_FUNCTION:
         text = "it holds a custom `autograd.Function`"
         return Cause(text, remedies.AUTOGRAD_FUNCTION, node)
@@ -112,7 +112,7 @@ def _of_call(module: str, name: str, node: Node | None) -> Cause:
         text = f"torch does not count the higher-order operator {code(name)} as cacheable"
         return Cause(text, remedies.for_operator(name), node)
     text = f"it calls {code(name)}, whose body Dynamo did not trace, so no key would cover it"
-    return Cause(text, remedies.for_function(module, name), node)
+    return Cause(text, remedies.for_function(module, name, options), node)
 
 
 def location_of(cause: Cause, frame: FrameFacts, report: ReportData) -> Location | None:

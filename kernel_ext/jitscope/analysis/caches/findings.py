@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from jitscope.analysis.activities import seconds_by_activity
 from jitscope.analysis.caches import bypasses, remedies
-from jitscope.analysis.caches.words import NAMES, FrameFacts, facts_by_frame, subject_of
+from jitscope.analysis.caches.words import NAMES, FrameFacts, facts_by_frame, guard_of, subject_of
 from jitscope.analysis.wording import code, counted, listed, sentence, short_time
 from jitscope.report.caches import GRAPH_CACHES, CacheEvent, CacheOutcome
 from jitscope.report.data import ReportData
@@ -58,14 +58,24 @@ def _why(event: CacheEvent, frame: FrameFacts, report: ReportData) -> str:
         return "It was built already." if event.outcome == "hit" else "It was built in this run."
     if event.outcome == "hit" and event.skipped:
         return f"It skipped {listed(event.skipped)}."
+    if event.outcome == "hit" and not event.parts and event.cache == "fx_graph":
+        return (
+            "AOTAutograd's entry names it, so a run that builds would load it. No graph of this "
+            "run has its key, so the stored code may not be the code shown."
+        )
     if event.outcome == "hit":
         return "The entry is there. With no build it is not loaded, so the code was generated anew."
     if event.outcome == "bypass":
         return ""
     if event.guard:
-        found = f"An entry has this key, but it is for other sizes: it needs {code(event.guard)}."
+        guard = code(guard_of(event, report))
+        found = f"An entry has this key, but it is for other sizes: it needs {guard}."
+    elif event.is_damaged:
+        found = "An entry has this key, but torch could not load it."
     elif event.is_orphan:
-        found = "An entry has this key, but the code that it names is gone."
+        found = "An entry has this key, but the code that it names is gone or cannot be loaded."
+    elif report.logs:
+        found = "Torch found no entry with this key that it could load."
     else:
         found = "No entry has this key."
     return f"{found} {_what_was_stored(event, frame, report)}".strip()
@@ -112,7 +122,8 @@ def _bypasses(events: list[CacheEvent], frames: Frames, report: ReportData) -> I
             at = event.location or bypasses.location_of(cause, frames[event.frame], report)
             events[place] = replace(event, why=f"{sentence(cause.text)}.", location=at)
             key = cause.setting or (cause.text, at and (at.file, at.line))
-            groups.setdefault(key, (cause, []))[1].append(place)
+            is_option = any(fix.option for fix in cause.advice.fixes)
+            groups.setdefault((key, is_option), (cause, []))[1].append(place)
     taken: set[int | None] = set()
     for cause, places in groups.values():
         first, count = events[places[0]], len({events[each].frame for each in places})

@@ -41,6 +41,19 @@ _MODULES = {
     "inductor_config_comms": "torch._inductor.config_comms",
     "autograd_config": "torch._functorch.config",
 }
+_MEMBERS = {
+    "cuda_matmul_settings": (
+        "torch.backends.cuda.matmul.fp32_precision",
+        "torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction",
+        "torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction",
+    ),
+    "deterministic_algorithms_settings": (
+        "torch.use_deterministic_algorithms",
+        "torch.is_deterministic_algorithms_warn_only_enabled()",
+        "torch.utils.deterministic.fill_uninitialized_memory",
+    ),
+}
+"""The parts that are tuples of settings."""
 _FIELDS = {
     "stride": "strides",
     "requires_grad": "`requires_grad`",
@@ -108,6 +121,11 @@ def _changes(
         label = next(iter(inputs[int(index) :]), "")
         yield from _input_changes(f"the input {code(label)}" if label else f"input {index}", *sides)
         return
+    if members := list(_member_changes(_MEMBERS.get(name, ()), *sides)):
+        yield from members
+        return
+    if family not in _MODULES and any(side.startswith("(") and "," in side for side in sides):
+        sides = ["", ""]  # Its members have no names that would make sense of them.
     if family in _MODULES and index:
         what = code(f"{_MODULES[family]}.{index}")
     elif "custom" in family and "pass" in family:
@@ -115,6 +133,13 @@ def _changes(
     else:
         what = _MEANINGS.get(name) or _MEANINGS.get(family) or code(name)
     yield KeyChange(what, *sides) if all(sides) and sides[0] != sides[1] else KeyChange(what)
+
+
+def _member_changes(names: Sequence[str], before: str, after: str) -> Iterator[KeyChange]:
+    old, new = (side.strip("()").split(", ") for side in (before, after))
+    if len(old) == len(new) == len(names):
+        rows = zip(names, old, new, strict=True)
+        yield from (KeyChange(code(name), one, other) for name, one, other in rows if one != other)
 
 
 def _input_changes(subject: str, before: str, after: str) -> Iterator[KeyChange]:

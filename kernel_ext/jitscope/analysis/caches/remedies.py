@@ -1,6 +1,7 @@
 """The fixes that let a graph into a cache. Most move a duty from torch to the user, and say so."""
 
 import re
+from collections.abc import Collection
 
 from jitscope.analysis.fixes import Advice, advise, by_code
 from jitscope.analysis.wording import code
@@ -27,7 +28,6 @@ _COSTS = {
 }
 _KEYED_PASS = """\
 import inspect
-from torch._inductor import config
 from torch._inductor.custom_graph_pass import {base}
 
 class Keyed({base}):
@@ -43,11 +43,14 @@ class Keyed({base}):
         code = run if own else run.__call__
         return inspect.getsource(code)
 
-if callable(yours := config.{setting}):
-    config.{setting} = Keyed(yours)"""
+{use}"""
+_WRAP = "if callable(yours := {0}):\n    {0} = Keyed(yours)"
+_OPTIONS = "the `options` of `torch.compile` (or `--option`)"
+_ABOUT_OPTIONS = "# `options` is the dict that you give to torch.compile.\n"
+_MARKED = "unsafe_marked_cacheable_functions"
 
 AUTOGRAD_FUNCTION = advise(
-    "Its forward and backward are traced into the graph, and so into the key.",
+    "Torch refuses those by default, though it would notice a change in one.",
     by_code(f"Set {code(_ALLOW)}.", _ALLOW),
 )
 NO_BACKWARD = advise(
@@ -57,24 +60,38 @@ NO_BACKWARD = advise(
 )
 
 
-def for_setting(name: str) -> Advice:
+def for_setting(name: str, options: Collection[str] | None) -> Advice:
+    """`options` names those given to `torch.compile`, which a log does not tell."""
     if name not in _USUAL:
         return Advice()
     module, value, variable = _USUAL[name]
     path = f"aot_inductor.{name}" if name == "use_runtime_constant_folding" else name
+    if path in (options or ()):
+        text = f"Set {code(f'{path}={value}')} in {_OPTIONS}, which override the global setting."
+        setup = f"{_ABOUT_OPTIONS}options[{path!r}] = {value}"
+        return advise(_COSTS.get(name, ""), Fix(text, setup=setup, triable=True, option=path))
     python = f"{module}.config.{path} = {value}"
     note = f"{code(variable)} in the environment sets it too." if variable else ""
+    if options is None and module in ("torch._inductor", "torch.compiler"):
+        note += " If the `options` of `torch.compile` set it, change it there instead."
     fix = Fix(f"Set {code(python)}.", setup=python, triable=True)
     return advise(f"{note} {_COSTS.get(name, '')}".strip(), fix)
 
 
-def for_function(module: str, name: str) -> Advice:
+def for_function(module: str, name: str, options: Collection[str] | None) -> Advice:
     path = f"{module}.{name}"
-    python = f'torch._inductor.config.unsafe_marked_cacheable_functions[{path!r}] = "1"'
-    text = f"Set {code(python)}, and change that version whenever {code(name)} changes."
+    duty = f"and change that version whenever {code(name)} changes."
+    if _MARKED in (options or ()):
+        entry = f'{path!r}: "1"'
+        text = f"Add {code(entry)} to {code(_MARKED)} in {_OPTIONS}, {duty}"
+        setup = f"{_ABOUT_OPTIONS}options[{_MARKED!r}] |= {{{entry}}}"
+        fix = Fix(text, setup=setup, triable=True, option=_MARKED)
+    else:
+        python = f'torch._inductor.config.{_MARKED}[{path!r}] = "1"'
+        fix = by_code(f"Set {code(python)}, {duty}", python)
     if module.startswith("torch."):
-        return advise("", by_code(text, python))
-    return advise("", by_code(text, python), "Let Dynamo trace it, without `allow_in_graph`.")
+        return advise("", fix)
+    return advise("", fix, "Let Dynamo trace it, without `allow_in_graph`.")
 
 
 def for_operator(name: str) -> Advice:
@@ -85,10 +102,17 @@ def for_operator(name: str) -> Advice:
     return advise("", "Move that call out of the compiled function.", by_code(text, python))
 
 
-def for_pass(setting: str) -> Advice:
+def for_pass(setting: str, options: Collection[str] | None) -> Advice:
     base = "CustomSchedulerPass" if "fusion" in setting else "CustomGraphPass"
     text = f"Make it a {code(base)}, whose `uuid()` changes whenever its code does."
-    setup = _KEYED_PASS.format(base=base, setting=setting) if setting else ""
+    if setting in (options or ()):
+        text += f" Give that as {code(setting)} in {_OPTIONS}."
+        setup = _KEYED_PASS.format(
+            base=base, use=_ABOUT_OPTIONS + _WRAP.format(f"options[{setting!r}]")
+        )
+        return advise("", Fix(text, setup=setup, triable=True, option=setting))
+    use = "from torch._inductor import config\n" + _WRAP.format(f"config.{setting}")
+    setup = _KEYED_PASS.format(base=base, use=use) if setting else ""
     return advise("", Fix(text, setup=setup, triable=bool(setup)))
 
 

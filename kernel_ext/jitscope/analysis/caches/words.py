@@ -1,12 +1,13 @@
 """What the caches are called, and which frame a look into one was for."""
 
+import re
 from collections import defaultdict
 from typing import NamedTuple
 
 from jitscope.analysis.wording import function_name
 from jitscope.report.caches import CacheEvent, CacheName
 from jitscope.report.data import ReportData
-from jitscope.report.graphs import Graph
+from jitscope.report.graphs import Graph, Node
 from jitscope.report.record import FrameId
 from jitscope.report.source import Location
 
@@ -15,6 +16,8 @@ NAMES: dict[CacheName, str] = {
     "fx_graph": "FX graph cache",
     "kernel": "kernel cache",
 }
+
+_PLACEHOLDER = re.compile(r"L\['t(\d+)'\]")
 
 
 class FrameFacts(NamedTuple):
@@ -33,6 +36,27 @@ def facts_by_frame(report: ReportData) -> dict[FrameId | None, FrameFacts]:
     for graph in report.graphs:
         found[graph.frame].graphs.append(graph)
     return found
+
+
+def inputs_of(event: CacheEvent, report: ReportData) -> list[Node]:
+    """From a graph of the frame that has as many inputs as the key."""
+    count = sum(part.name.startswith("example_inputs[") for part in event.parts)
+    stage = "dynamo" if event.cache == "autograd" else "aot"
+    for graph in report.graphs:
+        if (graph.frame, graph.stage, graph.phase) == (event.frame, stage, event.phase):
+            inputs = [node for node in graph.nodes if node.op == "placeholder"]
+            if len(inputs) == count:
+                return inputs
+    return []
+
+
+def guard_of(event: CacheEvent, report: ReportData) -> str:
+    """Torch numbers the inputs that are symbolic integers. Those get the user's names."""
+    sizes = [n for n in inputs_of(event, report) if [v.dtype for v in n.values] == ["int"]]
+    # Whether torch counts a constant or an unbacked size cannot be told from the graph.
+    is_certain = all(re.fullmatch(r"s\d+", each.values[0].text) for each in sizes)
+    names = {str(place): each.label for place, each in enumerate(sizes) if is_certain}
+    return _PLACEHOLDER.sub(lambda m: names.get(m[1]) or f"dynamic_sizes[{m[1]}]", event.guard)
 
 
 def subject_of(event: CacheEvent, report: ReportData) -> str:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from jitscope.analysis.caches.key_words import Parts, key_changes
-from jitscope.analysis.caches.words import NAMES, subject_of
+from jitscope.analysis.caches.words import NAMES, guard_of, inputs_of, subject_of
 from jitscope.analysis.wording import code, counted, listed
 from jitscope.report.caches import GRAPH_CACHES, CacheEvent, KeyChange, MissCause
 from jitscope.report.data import ReportData
@@ -12,6 +12,7 @@ from jitscope.report.data import ReportData
 _MOST_NAMED = 3
 _MOST_KEPT = 40
 _OWN_PART = ("gm", "example_inputs")
+_NO_KEYS = "and the earlier report has no keys to compare with (`--caches` records them)"
 
 
 class _Looks:
@@ -36,15 +37,7 @@ class _Looks:
         return {part.name: part for part in (*event.parts, *config)}
 
     def inputs(self, event: CacheEvent) -> list[str]:
-        """The user's names, from a graph of the frame that has as many inputs as the key."""
-        count = sum(part.name.startswith("example_inputs[") for part in event.parts)
-        stage = "dynamo" if event.cache == "autograd" else "aot"
-        for graph in self.report.graphs:
-            if (graph.frame, graph.stage, graph.phase) == (event.frame, stage, event.phase):
-                labels = [node.label for node in graph.nodes if node.op == "placeholder"]
-                if len(labels) == count:
-                    return labels
-        return []
+        return [node.label for node in inputs_of(event, self.report)]
 
 
 def has_stored_code(before: ReportData, after: ReportData) -> bool:
@@ -54,7 +47,7 @@ def has_stored_code(before: ReportData, after: ReportData) -> bool:
 
 
 def miss_causes(before: ReportData, after: ReportData) -> Iterator[MissCause]:
-    if before is after or not before.caches:
+    if before is after:
         return
     old, new = _Looks(before), _Looks(after)
     by_role = {role: old.by_place[place] for place, role in old.roles.items()}
@@ -63,7 +56,8 @@ def miss_causes(before: ReportData, after: ReportData) -> Iterator[MissCause]:
             earlier = old.by_key.get(event.key) or _counterpart(event, new.roles[place], by_role)
             text, changes = _cause(earlier, event, old, new)
             start = f"{subject_of(event, after)} misses the {NAMES[event.cache]}"
-            yield MissCause(place, f"{start}, because {text}", changes[:_MOST_KEPT])
+            why = f"because {text}" if before.caches else _NO_KEYS
+            yield MissCause(place, f"{start}, {why}", changes[:_MOST_KEPT])
 
 
 def _counterpart(
@@ -82,12 +76,14 @@ def _own(event: CacheEvent) -> list[str]:
 def _cause(
     earlier: CacheEvent | None, event: CacheEvent, old: _Looks, new: _Looks
 ) -> tuple[str, tuple[KeyChange, ...]]:
+    if event.is_damaged:
+        return "torch could not load the entry that has its key", ()
     if earlier is None:
         return "the earlier run did not look there for such a graph", ()
     if earlier.outcome == "bypass":
         return "the earlier run bypassed it", ()
     if earlier.key == event.key:
-        return _with_same_key(earlier, event), ()
+        return _with_same_key(earlier, event, new.report), ()
     if not (earlier.parts and event.parts):
         return "its key differs, in parts that torch does not log", ()
     versions = old.report.torch_version, new.report.torch_version
@@ -97,14 +93,20 @@ def _cause(
     return f"its key differs in {listed(map(change_text, changes), _MOST_NAMED + 1)}", changes
 
 
-def _with_same_key(earlier: CacheEvent, event: CacheEvent) -> str:
+def _with_same_key(earlier: CacheEvent, event: CacheEvent, report: ReportData) -> str:
     if event.guard:
-        return f"the entry with its key is for other sizes: it needs {code(event.guard)}"
+        guard = code(guard_of(event, report))
+        return f"the entry with its key is for other sizes: it needs {guard}"
     if event.is_orphan:
-        return "the code that its entry names is gone"
+        return "the code that its entry names is gone or cannot be loaded"
     if earlier.is_stored is False:
         return "the earlier run had the same key, but stored no entry"
-    return "no entry is there, though the key is the same, as in another folder or an emptied one"
+    found = "torch found no entry that it could load" if report.logs else "no entry was there"
+    if earlier.outcome == "miss" and not earlier.is_stored:
+        return f"{found}: the earlier run missed the same key, and may not have stored one"
+    return (
+        f"{found}, though the key is the same (another folder, an emptied one, or not yet stored)"
+    )
 
 
 def change_text(change: KeyChange) -> str:

@@ -68,12 +68,14 @@ class CacheProbe(Probe):
         self._lineage = self.recorder.shared(Lineage)
         self._thread, self._loads = _Thread(), KernelLoads()
         self._stored: set[str] = set()
+        self._options: dict[FrameId | None, tuple[str, ...]] = {}
         self._counts = _torchs_counts()
         hooks.on_close(self._witness)
         with hooks.due_when(milestones.INDUCTOR_RAN):
             hooks.around(compile_fx, "_compile_fx_inner", self._inductor)
         with hooks.due_when(milestones.INDUCTOR_BACKEND_RAN):
             hooks.after(aot_autograd, "should_use_local_autograd_cache", self._autograd_asked)
+            hooks.before(torch._TorchCompileInductorWrapper, "__call__", self._backend_called)
         with hooks.due_when(milestones.CACHE_ASKED):
             hooks.before(CompileEventLogger, "instant", self._told)
         with hooks.due_when(_AUTOGRAD_CACHE_ASKED):
@@ -129,6 +131,9 @@ class CacheProbe(Probe):
             yield
         finally:
             thread.phase = outer
+
+    def _backend_called(self, backend: Any, *_: Any, **__: Any) -> None:
+        self._options[self.recorder.position.frame] = tuple(backend.config)
 
     def _autograd_asked(self, is_local: bool) -> None:
         from torch._functorch._aot_autograd.autograd_cache import should_use_remote_autograd_cache
@@ -187,7 +192,12 @@ class CacheProbe(Probe):
         thread, compilation = self._thread, self._lineage.thread.compilation
         event = event_of(name, facts, compilation.frame if compilation else None, lambda _: False)
         look = Look(event, compilation, is_local=torch._inductor.config.fx_graph_cache)
+        look.tag = torch.compiler.config.cache_key_tag
+        if event.outcome == "miss" and event.key in self._looks.damaged:
+            self._looks.damaged.remove(event.key)
+            event = replace(event, is_damaged=True)
         if event.outcome == "bypass":
+            event = replace(event, options=self._options.get(event.frame, ()))
             setting, at = cause_of(event.cache, event.reason, self.recorder.sources)
             event = replace(event, setting=setting, location=at)
         if (seconds := self._looks.unloaded.pop(event.key, None)) is not None:
@@ -212,23 +222,34 @@ class CacheProbe(Probe):
         graphs = report.items(Graph)
         kept = {each.id for each in graphs}
         configs: set[str] = set()
-        gone = self._frames_that_missed()
-        looks, self._looks.all = self._looks.all, []
+        looks, self._looks.all = self._as_if_loaded(self._looks.all), []
         if self.recorder.settings.caches and graphs and not looks:
             report.add(Finding("caches", "info", _NO_LOOKS))
         for look in looks:
             dynamo = look.compilation.dynamo if look.compilation else None
             if (dynamo and dynamo.id not in kept) or look.event.graph not in (None, *kept):
                 continue  # Dynamo started the frame again.
-            event = look.event
-            if (event.cache, event.outcome) == ("autograd", "hit") and event.frame in gone:
-                look.event = replace(event, outcome="miss", seconds=None, is_orphan=True)
             event = self._completed(look, graphs)
             report.add(replace(event, config=()) if event.config_digest in configs else event)
             configs.add(event.config_digest)
             if look.load and event.graph:
                 kernels = (each for each in report.items(Kernel) if each.graph == event.graph)
                 report.add(*kernel_events(event, look.load, kernels))
+
+    def _as_if_loaded(self, looks: list[Look]) -> list[Look]:
+        """An AOTAutograd hit takes the code that it names, whatever a new trace would look for."""
+        named: dict[int, list[CacheEvent]] = {}
+        for look in looks:
+            event = look.event
+            if (event.cache, event.outcome) == ("autograd", "hit"):
+                named[id(look.compilation)] = [*self._looks.named.get(event.key, ())]
+            elif event.cache == "fx_graph":
+                waiting = named.get(id(look.compilation), [])
+                if hit := next((each for each in waiting if each.phase == event.phase), None):
+                    waiting.remove(hit)
+                    if hit.key != event.key:
+                        look.event = replace(hit, frame=event.frame, graph=event.graph)
+        return looks
 
     def _completed(self, look: Look, graphs: tuple[Graph, ...]) -> CacheEvent:
         event = look.event

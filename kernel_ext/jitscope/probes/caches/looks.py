@@ -22,6 +22,8 @@ class Look:
     load: Load | None = None
     is_local: bool = True
     """Only what is stored on this machine can be seen to be."""
+    tag: str = ""
+    """`torch.compiler.config.cache_key_tag`, as it was then."""
 
 
 class _Switch(threading.local):
@@ -37,6 +39,10 @@ class Looks:
         self.all: list[Look] = []
         self.unloaded: dict[str, float] = {}
         """By key, the seconds of each entry that was found and not loaded."""
+        self.named: dict[str, list[CacheEvent]] = {}
+        """By the key of such an entry, the hits that loading it would have made."""
+        self.damaged: set[str] = set()
+        """The keys whose entries torch could not load."""
 
     def note_unloaded(self, key: str, entry: Any) -> None:
         times = ("_time_taken_ns", "forward_time_taken_ns", "backward_time_taken_ns")

@@ -3,15 +3,17 @@
 import contextlib
 import copy
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+import torch
 
 from jitscope.overrides.isolation import Isolation
 from jitscope.overrides.own_kernels import own_kernel_cache
-from jitscope.probes.caches.looks import Looks
+from jitscope.probes.caches.looks import Look, Looks
 from jitscope.replay.locating.experiments import Experiments
 from jitscope.replay.locating.ladder import rung_of
 from jitscope.replay.numbers.tally import Sample
-from jitscope.report.caches import CacheName
+from jitscope.report.caches import CacheEvent, CacheName
 from jitscope.report.findings import Fix
 from jitscope.report.numbers import Rung
 
@@ -30,22 +32,29 @@ class Blame(NamedTuple):
     """Of the compile without that cache."""
 
 
-def blame(experiments: Experiments, sample: Sample) -> Blame | None:
-    """A fresh compile also cures a stale guard, so one with the caches on is the control."""
+def blame(experiments: Experiments, sample: Sample) -> Blame | Literal["unknown"] | None:
+    """A fresh compile also cures a stale guard, so one with the caches on is the control.
+
+    A control that makes the same graph under another key says nothing about the entry.
+    """
     hits = experiments.recorder.shared(Looks).hits(sample.frames)
     if not hits:
         return None
     experiments.say("compiling the call again, with the caches on")
     left_on = experiments.recorder.settings.caches
-    if _rung(experiments, sample, left_on).verdict != "differs":
-        return None
+    control, looks = _rung(experiments, sample, left_on)
+    if control.verdict != "differs":
+        real = (each.event for each in _looks_of(experiments, sample) if each.event.skipped)
+        missed = {_graph_of(each) for each in looks if each.outcome == "miss"} - {None}
+        is_unmet = not any(each.skipped for each in looks)
+        return "unknown" if is_unmet and missed & set(map(_graph_of, real)) else None
     # Each rests on the next, and is of no use without it.
     for cache in ("autograd", "fx_graph", "kernel"):
         left_on = tuple(each for each in left_on if each != cache)
         if cache in hits and (cache != "kernel" or experiments.has_time):
             experiments.say("compiling the call with a cache off")
             with _without_kernels(cache):
-                rung = _rung(experiments, sample, left_on)
+                rung, _ = _rung(experiments, sample, left_on)
             if rung.verdict == "close":
                 code = _SWITCHES.get(cache, "")
                 text = f"Set `{code}`." if code else _OTHER_FOLDER
@@ -59,10 +68,23 @@ def _without_kernels(cache: CacheName) -> Iterator[None]:
         yield
 
 
-def _rung(experiments: Experiments, sample: Sample, caches: tuple[CacheName, ...]) -> Rung:
+def _looks_of(experiments: Experiments, sample: Sample) -> list[Look]:
+    looks = experiments.recorder.shared(Looks).all
+    return [each for each in looks if each.event.frame in sample.frames]
+
+
+def _graph_of(event: CacheEvent) -> str | None:
+    return next((part.digest for part in event.parts if part.name == "gm"), None)
+
+
+def _rung(
+    experiments: Experiments, sample: Sample, caches: tuple[CacheName, ...]
+) -> tuple[Rung, list[CacheEvent]]:
     """The same sizes and numbers must be dynamic as in the real compile, or the key is another."""
-    with experiments.labs(caches=caches) as lab:
+    tag = next((each.tag for each in _looks_of(experiments, sample)), "")
+    with torch.compiler.config.patch(cache_key_tag=tag), experiments.labs(caches=caches) as lab:
         for build in experiments.builds(sample):
             lab.shared(Isolation).assume_seen(copy.deepcopy(build.sizes_seen))
         outcome = sample.subject.anew(lab, experiments.backend(sample))
-    return rung_of("compiled", sample.judge.verdict(outcome), outcome)
+        looks = [each.event for each in lab.shared(Looks).all]
+    return rung_of("compiled", sample.judge.verdict(outcome), outcome), looks

@@ -31,6 +31,7 @@ class Search:
         self._stages: StageSearch | None = None
         self._is_foreign = False
         """The graph is of a compile of our own, which the report does not hold."""
+        self._may_be_a_cache = False
 
     def run(self) -> None:
         tally = self._tally
@@ -93,11 +94,14 @@ class Search:
             self._climb([] if fault else graphs, lab)
             if not self._tally.record.fault:
                 self._note(Fault("backend"))
-        elif not sample.compiled_anew:
+        elif not (sample.compiled_anew or self._may_be_a_cache):
             self._note_stale(suspect, rung_of("compiled", sample.judge.verdict(outcome), outcome))
 
     def _is_a_cache(self, sample: Sample) -> bool:
-        if blame := caches.blame(self._experiments, sample):
+        blame = caches.blame(self._experiments, sample)
+        if blame == "unknown":
+            self._may_be_a_cache, blame = True, None
+        if blame:
             self._tally.update(rungs=(blame.rung,), fixes=(blame.fix,))
             self._note(Fault("cache", name=blame.cache))
         elif self._recorder.settings.caches:
