@@ -64,7 +64,9 @@ def _reports(
     try:
         found = read_log(file.path)
     except ReportError as error:
-        raise ReportError(f"Cannot open {file.path} as a report or a trace log: {error}") from None
+        raise ReportError(
+            f"Cannot open {file.path} as a jitscope report or a trace log: {error}"
+        ) from None
     for rank in sorted(found, key=lambda each: each or 0):
         report = found.pop(rank)
         # A file's name is what tells the ranks of a folder apart.

@@ -14,7 +14,7 @@ from typing import Any
 
 import torch
 
-from jitscope.hooks.drift import Evidence
+from jitscope.hooks.drift import Evidence, Hook, Milestone
 from jitscope.hooks.patching import Hooks
 from jitscope.hooks.paths import is_ours
 from jitscope.probes.collectives.origins import Origin, is_generated, origin_of
@@ -66,9 +66,12 @@ class CollectivesProbe(Probe):
         for backend, dump in _recorded(with_stacks=False):
             entries = dump.get("entries")
             self._before[backend] = entries[-1]["record_id"] + 1 if entries else 0
+        self._patches: dict[str, Hook] = {}
         if fsdp := sys.modules.get(_FSDP):  # Dynamo imports it, if this torch has it.
             for name in _FSDP_STEPS:
-                hooks.patch(fsdp.FSDPParamGroup, name, _noting(self._steps[name]))
+                with hooks.due_when(_fsdp_ran(name)):
+                    noting = _noting(self._steps[name])
+                    self._patches[name] = hooks.patch(fsdp.FSDPParamGroup, name, noting)
 
     def add_so_far(self, preview: ReportBuilder) -> None:
         preview.set(Issued, self._issued(preview))
@@ -76,6 +79,11 @@ class CollectivesProbe(Probe):
 
     def wind_up(self) -> None:
         self._final = self._entries()  # What experiments run after this is not the program's.
+        for step in set(map(_fsdp_step, self._final[0])) - {""}:
+            self.recorder.witness(_fsdp_ran(step))
+        for name, hook in self._patches.items():
+            if self._steps[name]:
+                hook.note_call()
 
     def finish(self) -> None:
         self.add_so_far(self.recorder.report)
@@ -187,6 +195,10 @@ def _noting(steps: deque[tuple[int, str, str]]) -> Callable[[Any], Callable[...,
         return noted
 
     return make
+
+
+def _fsdp_ran(step: str) -> Milestone:
+    return Milestone(f"FSDP ran a collective in its `{step}`")
 
 
 def _fsdp_step(entry: Entry) -> str:
