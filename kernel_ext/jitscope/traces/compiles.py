@@ -25,6 +25,7 @@ STARTS = ("recompile_reasons", "dynamo_start")
 
 _ENTRY_POINT = re.compile(r"_dynamo[/\\]eval_frame\.py$")
 _UNLOGGED = "The log does not give the reason"
+_NO_GRAPH = "The log holds no graph for it."
 _RESTARTED = "It met a graph break, and started again to stop just before it."
 
 
@@ -43,6 +44,7 @@ class Shared:
     """By file, function and line, the last compile that broke there."""
     traced_last: dict[tuple[str, str], "Compile"] = field(default_factory=dict)
     """By file and function."""
+    logs_breaks: bool = False
 
 
 class _Start(msgspec.Struct):
@@ -85,7 +87,7 @@ class Compile:
             self._begin(msgspec.convert(record.body, _Start).stack)
         elif kind == "dynamo_graph_break_reason":
             # A frame ends at one break, so a later attempt's break replaces an earlier attempt's.
-            self._met = read_break(record.payload, shared.places)
+            self._met, shared.logs_breaks = read_break(record.payload, shared.places), True
         elif kind == "recompile_reasons":
             self._failures = recompiles.failures_in(record.payload)
         elif kind == "dynamo_cpp_guards_str":
@@ -138,14 +140,10 @@ class Compile:
             met = met or (None if metrics.error else outcomes.unlogged_break(metrics))
             context = self._traceback, shared.places, shared.report.torch_version
             self.frame, met = outcomes.ended(self.frame, metrics, met, *context)
-        if (
-            metrics
-            and self.frame.outcome == "compiled"
-            and not (self.stages.graphs or met or self.has_lost_a_record or self.call)
-        ):
-            reason = "The log holds no graph for it."
+        has_more = self.stages.graphs or met or self.has_lost_a_record or self.call
+        if metrics and self.frame.outcome == "compiled" and not has_more:
             self.frame = replace(
-                self.frame, outcome="skipped", skip_cause="no_operations", reason=reason
+                self.frame, outcome="skipped", skip_cause="no_operations", reason=_NO_GRAPH
             )
         if met:
             self._broke(met, attempts)
@@ -203,7 +201,8 @@ class Compile:
         shared, key = self._shared, (start.file, start.function, start.line)
         if key not in shared.broken and (last := shared.traced_last.get(key[:2])):
             shared.broken[key] = last
-            if not last.has_broken:  # An older log tells of a break only if Dynamo restarted.
+            # An older log tells of a break only if Dynamo restarted.
+            if not (last.has_broken or shared.logs_breaks):
                 shared.breaks.add(MetBreak(parse_break(_UNLOGGED), ()), last.frame, None)
             shared.breaks.locate(last.frame, start)
         return shared.broken[key].frame if key in shared.broken else None

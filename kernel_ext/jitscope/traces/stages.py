@@ -164,17 +164,10 @@ class FrameStages:
     def _backward_like(self, printed: PrintedGraph) -> Graph | None:
         """Each is compiled when it first runs, and so in the reverse order of the forwards."""
         inputs = [name for name, each in printed.statements.items() if each.op == "placeholder"]
-        taken = (
-            {
-                link.nodes
-                for graph in self.graphs[-_MOST_COMPARED:]
-                if graph.stage == "post_grad"
-                for link in graph.nodes[0].links
-            }
-            if inputs
-            else set()
-        )
-        for graph in reversed(self.graphs[-_MOST_COMPARED:]):
+        recent = self.graphs[-_MOST_COMPARED:]
+        lowered = (graph for graph in recent if graph.stage == "post_grad")
+        taken = {link.nodes for graph in lowered for link in graph.nodes[0].links}
+        for graph in reversed(recent):
             if (graph.stage, graph.phase) == ("aot", "backward"):
                 names = [node.name for node in graph.nodes if node.op == "placeholder"]
                 if names == inputs and (graph.nodes[0].id,) not in taken:
