@@ -23,6 +23,15 @@ from support.logs import (
 import jitscope
 from jitscope import cli
 
+DRAFT = """
+import torch
+class Counted(torch.nn.Module):
+    def forward(self, x):
+        count = x.sum().item()
+        return x + 1 if count == 3 else x
+torch.export.draft_export(Counted(), (torch.ones(2, dtype=torch.int64),))
+"""
+
 
 def test_the_commands_open_a_log_without_torch(tmp_path):
     (tmp_path / "torch.py").write_text("raise ImportError('There is no torch here.')")
@@ -212,6 +221,19 @@ def test_a_warm_start_has_the_graphs_and_kernels_of_a_cold_one(opened, tmp_path)
     assert not warm.logs[0].losses
     found = jitscope.diff(cold, warm)
     assert (found.nodes, found.kernels, found.guards) == ((), (), ())
+
+
+def test_a_draft_export_has_its_graph_and_what_it_took_from_the_example(tmp_path):
+    (tmp_path / "draft.py").write_text(DRAFT)
+    environment = os.environ | {"TORCH_DTRACE": str(tmp_path / "log")}
+    subprocess.run(
+        [sys.executable, tmp_path / "draft.py"], env=environment, check=True, capture_output=True
+    )
+    report = jitscope.load(tmp_path / "log")
+    assert [graph.stage for graph in report.graphs] == ["export"]
+    (guess,) = (each for each in report.findings if each.kind == "guessed")
+    assert guess.location.text == "return x + 1 if count == 3 else x"
+    assert "!= 3" in guess.text
 
 
 def test_a_cached_graph_does_not_bring_another_programs_lines(opened):

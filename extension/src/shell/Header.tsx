@@ -52,8 +52,10 @@ function Counts({ report }: { report: Report }) {
         );
       })}
       <SlowestKernel />
-      {(report.seconds > 0 || !report.partial) && (
-        <span title={`Time spent compiling, with torch ${report.torch_version}`}>
+      {(report.seconds > 0 || !(report.partial || report.logs.length)) && (
+        <span
+          title={`Time spent compiling, with torch ${report.torch_version || "of an unknown version"}`}
+        >
           <strong>{duration(report.seconds)}</strong> compiling
         </span>
       )}

@@ -33,7 +33,9 @@ def headline(report: ReportData) -> str:
     # Twin of report/counts.ts, held to tests/twins/counts.json.
     counts = [counted(count, name.removesuffix("s")) for name, count in counts_of(report).items()]
     counts.append(kernel_counts(report) + ("" if report.built else " (not built)"))
-    if report.seconds or not report.partial:  # The time is added up when a capture ends.
+    if report.seconds or not (
+        report.partial or report.logs
+    ):  # The time is added up when a capture ends.
         counts.append(f"{report.seconds:.1f} s")
     if report.ranks:
         groups = counted(len(report.ranks.groups), "group")

@@ -18,7 +18,7 @@ from jitscope.traces.records import LogRecord, Name, StackEntry
 CONDITIONS: dict[str, ConditionKind] = {
     "guard_added_fast": "guard",
     "guard_added": "guard",
-    "propagate_real_tensors_provenance": "undecided",
+    "propagate_real_tensors_provenance": "guessed",
 }
 KINDS = {"create_symbol", "create_unbacked_symbol", "symbolic_shape_specialization", *CONDITIONS}
 
@@ -35,6 +35,7 @@ class _Event(msgspec.Struct):
     source: Name = ""
     value: str = ""
     expr: str = ""
+    result: str = "True"
     user_stack: list[StackEntry] | None = None
 
 
@@ -55,7 +56,7 @@ class FrameSymbols:
         locations = self._places.of_entries(event.user_stack or (), table)
         stack = self._places.stack(locations)
         if record.kind in CONDITIONS:
-            self._assume(CONDITIONS[record.kind], event.expr[:_MAX_EXPRESSION], stack, is_traced)
+            self._assume(CONDITIONS[record.kind], _holding(event), stack, is_traced)
         elif record.kind == "symbolic_shape_specialization":
             made = self._symbol(event.symbol)
             at = locations[-1] if locations else made.location
@@ -113,6 +114,15 @@ class FrameSymbols:
         for name in names:
             condition = SizeCondition(kind, text, stack, late)
             self._conditions.setdefault(name, {}).setdefault(text, condition)
+
+
+def _holding(event: _Event) -> str:
+    """A draft export logs a question with the answer that the example gave."""
+    text = event.expr[:_MAX_EXPRESSION]
+    if event.result == "False":
+        opposite = {"Eq(": "Ne(", "Ne(": "Eq("}.get(text[:3])
+        return opposite + text[3:] if opposite else f"not ({text})"
+    return text if event.result == "True" else f"{text} == {event.result[:_MAX_EXPRESSION]}"
 
 
 def dynamic_values(symbols: Iterable[SizeSymbol]) -> tuple[DynamicValue, ...]:

@@ -5,6 +5,7 @@ import { counted, frameName, functionName, place } from "../../report/wording";
 import { selectItem } from "../../state/selection";
 import { useStore } from "../../state/store";
 import { classes } from "../../ui/blocks";
+import { isFromLog } from "../log/limits";
 import { dynamoGraph, operations, type Piece, selectGraphOf } from "./frames";
 
 /** Functions as they now run: graph, eager stretch, resume function. `current` stands out. */
@@ -86,14 +87,22 @@ function Eager({ piece, found, isCurrent }: { piece: Piece; found: Break; isCurr
   if (frame.outcome === "failed") return null;
   // In a caller, the eager stretch is its own call, not the line on which the callee broke.
   const steps = frame.bytecode?.outline ?? [];
-  const at = steps.find(({ kind }) => kind === "eager")?.location ?? found.location;
+  // A log has no bytecode, but the break's stack and its eager parts tell the same.
+  const isLogged = isFromLog(store.index.value.report);
+  const isOwn = (part: { function: string }) => part.function === frame.function;
+  const own = isLogged
+    ? found.stack.find(isOwn)
+    : steps.find(({ kind }) => kind === "eager")?.location;
+  const at = own ?? found.location;
 
   /** `Break.effect` is the worst over all its frames, so each frame tells its own. */
   function extent(): string {
     const isSkipped = frame.outcome === "skipped";
     const start = isSkipped ? frame.resumed_at : at;
     if (!start) return isSkipped ? "the whole function" : "";
-    const resumes = found.effect === "resumed" || steps.some(({ kind }) => kind === "resume");
+    const resumes = isLogged
+      ? !found.eager.some(isOwn)
+      : found.effect === "resumed" || steps.some(({ kind }) => kind === "resume");
     return resumes ? `line ${start.line}` : `line ${start.line} to the end`;
   }
 

@@ -19,6 +19,7 @@ export const NOT_IN_A_LOG: Readonly<Record<string, string>> = {
   Passes: "A log holds the graphs before and after the passes, but not what each pass did.",
   Autograd: "A log holds the forward and backward graphs, but not what is saved between them.",
   GPU: "A log holds Triton's source, but no machine code.",
+  Export: "A log has a signature only as text, in the `exported_program` record of a draft.",
   Numbers: "A log holds no tensor, so nothing can be checked, timed or tried.",
 };
 
