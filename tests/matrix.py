@@ -29,11 +29,8 @@ QUICK_TESTS = [
     "analysis/test_nothing_compiled.py",
     "analysis/test_failures.py",
     "analysis/test_users_words.py",
-    "traces/test_against_live.py",
     "replay/test_check.py",
-    "replay/test_call_times.py",
     "overrides/test_isolation.py",
-    "notebook/cell/test_what_is_compiled.py",
 ]
 SLOWEST = "test_each_hook_that_is_never_called"
 ALL_TESTS = [

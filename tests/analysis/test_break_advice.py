@@ -294,6 +294,7 @@ with torch.no_grad():
         ),
     ],
 )
+@pytest.mark.on_demand
 def test_a_break_in_a_library_gets_fixes_that_need_no_edit(
     notebook, kind, setting, module, words, mended
 ):

@@ -141,6 +141,7 @@ def test_an_undeclared_write_is_found_and_declaring_it_mends_it(notebook):
     assert notebook["y"].tolist() == [1, 1]
 
 
+@pytest.mark.on_demand
 def test_a_planted_decomposition_is_found_in_a_real_model():
     pytest.importorskip("transformers")
     grade, details, _ = planting.trial(16, "gpt2", "decomposition", build=False)

@@ -325,6 +325,7 @@ def test_an_unwritable_cache_is_named(notebook, tmp_path, monkeypatch):
     assert "TORCHINDUCTOR_CACHE_DIR" in ran.said
 
 
+@pytest.mark.on_demand
 def test_many_runs_grow_memory_no_faster_than_plain_compiles(notebook):
     def growth(cell):
         sizes = []

@@ -1,6 +1,7 @@
 """The oracle for a log is a live capture of the same program."""
 
-import runpy
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -12,15 +13,12 @@ MAPPINGS = '"name": "inductor_provenance'
 
 
 @pytest.fixture(scope="module")
-def live():
-    torch.compiler.reset()
-    with (
-        torch._dynamo.config.patch(recompile_limit=8),
-        jitscope.capture(build=False, backward=True) as capture,
-    ):
-        runpy.run_path(str(JOB), run_name="__main__")
-    torch.compiler.reset()
-    return capture.report
+def live(tmp_path_factory):
+    """In a process of its own, as the log's: torch 2.11 makes some guards only once in each."""
+    path = tmp_path_factory.mktemp("live") / "report.json"
+    command = [sys.executable, "-m", "jitscope", "run", "--no-build", "--backward", "--save", path]
+    subprocess.run([*command, JOB], check=True, capture_output=True)
+    return jitscope.load(path)
 
 
 def frames(report):

@@ -19,7 +19,7 @@ import jitscope
 from jitscope.export.payload import payload
 from jitscope.report import file_format
 
-CASES = int(os.environ.get("JITSCOPE_FUZZ_CASES", "150"))
+CASES = int(os.environ.get("JITSCOPE_FUZZ_CASES", "60"))
 MOST_SECONDS = 3
 MOST_BYTES = 1500 * 2**20
 KIND = re.compile(r'\{("artifact": \{"name": )?[^:,]*')

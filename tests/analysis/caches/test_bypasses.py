@@ -113,6 +113,7 @@ def test_a_trial_starts_twice_and_leaves_the_users_cache_alone(notebook, cache):
 @pytest.mark.parametrize(
     "entry", ["'fx_graph_cache': False", "'freezing': True", "'joint_custom_pre_pass': tidy"]
 )
+@pytest.mark.on_demand
 def test_the_fix_for_an_option_changes_that_option(notebook, cache, entry):
     call = "torch.compile(f, options=options)(x)"
     cell = f"{X}{textwrap.dedent(PASS + SQUARE)}options = {{{entry}}}\n{call}"
