@@ -35,6 +35,7 @@ def new_frames(report: ReportData) -> Iterator[Finding]:
                         "Both have the same graph, so torch's AOTAutograd cache would normally "
                         "skip Inductor this time. It is bypassed here, to show every stage."
                     )
+                advice = "" if report.caches else advice  # `--caches` tells what they really did.
                 yield Finding("frame", "info", text, advice, frame.location, frame.id)
 
 

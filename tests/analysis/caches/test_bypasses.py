@@ -151,3 +151,10 @@ def test_an_empty_backward_is_not_taken_for_one_that_never_ran(notebook, cache):
     assert report.caches[0].is_stored == bool(
         plainly(lambda: notebook.run(cell))["autograd", "hit"]
     )
+
+
+def test_a_function_defined_again_is_not_said_to_bypass_caches_that_are_on(notebook, cache):
+    defined = "def bump(x):\n    return x + 1\ntorch.compile(bump)(torch.ones(2))\n"
+    ran = notebook.run(f"%%jit -q --caches --no-build\n{defined}{defined}")
+    assert "was defined again" in ran.said
+    assert "bypassed here" not in ran.said
