@@ -79,6 +79,7 @@ function write(folder, name, text) {
 const viewer = await bundle("src/mount.tsx", { plugins: [texts], charset: "utf8" });
 write(STATIC, "viewer.js", viewer);
 write(STATIC, "widget.js", await bundle("src/hosts/widget.ts"));
+write(STATIC, "vscode.js", await bundle("src/hosts/vscode.ts"));
 write(STATIC, "article.js", await bundle("src/hosts/article.ts"));
 const script = await bundle("src/hosts/page.ts");
 write(STATIC, "licenses.txt", licences());

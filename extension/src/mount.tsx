@@ -4,6 +4,7 @@ import { effect, signal, untracked } from "@preact/signals";
 import { render } from "preact";
 import { layoutsPainted, startLayouts } from "./graph/layout";
 import { moveCursor } from "./hosts/cursor";
+import { followTheme } from "./hosts/theme";
 import type { Finding } from "./report/generated";
 import { groupOf } from "./report/groups";
 import type { ReportIndex } from "./report/lookup";
@@ -13,7 +14,7 @@ import { offlinePage, type PageParts } from "./share/offlinePage";
 import { type Bookmark, bookmarkOf, openBookmark } from "./shell/bookmark";
 import { Explorer, type Place } from "./shell/Explorer";
 import { keepFocus } from "./shell/keepFocus";
-import { onBackOrForward, onKeyDown } from "./shell/keys";
+import { keepKey, onBackOrForward, onKeyDown } from "./shell/keys";
 import { Trail, watchBookmark } from "./shell/trail";
 import { carry } from "./state/carry/carry";
 import { type CellMarks, cellMarks } from "./state/cellMarks";
@@ -21,6 +22,7 @@ import { parseSelection, type Selection, sameSelection } from "./state/selection
 import { type Request, Store, StoreContext } from "./state/store";
 import { openEvidence } from "./tabs/navigation";
 import { Empty } from "./ui/blocks";
+import { fitOutputFrame, isInOutputFrame } from "./ui/outputFrame";
 import { workbenchOf } from "./workbench/workbench";
 
 /** Where a view stands, for the view that takes its place. */
@@ -86,25 +88,6 @@ const OPENING_PATIENCE_MS = 500;
 
 let sheet: CSSStyleSheet | undefined;
 
-/** JupyterLab and VS Code state their theme on <body>. Elsewhere the system decides. */
-function followTheme(root: HTMLElement, until: AbortSignal): void {
-  const system = matchMedia("(prefers-color-scheme: dark)");
-  function apply(): void {
-    const { jpThemeLight, vscodeThemeKind } = document.body.dataset;
-    const stated = jpThemeLight
-      ? jpThemeLight === "false"
-      : vscodeThemeKind && !vscodeThemeKind.includes("light");
-    root.classList.toggle("dark", stated === undefined ? system.matches : Boolean(stated));
-  }
-  const observer = new MutationObserver(apply);
-  observer.observe(document.body, {
-    attributeFilter: ["data-jp-theme-light", "data-vscode-theme-kind"],
-  });
-  until.addEventListener("abort", () => observer.disconnect());
-  system.addEventListener("change", apply, { signal: until });
-  apply();
-}
-
 function createHost(): { host: HTMLElement; root: HTMLElement } {
   const host = document.createElement("div");
   host.className = "jitscope";
@@ -153,11 +136,13 @@ export function mount(element: HTMLElement, payload: unknown, options: Options =
   element.append(host);
   followTheme(root, mounted.signal);
   keepFocus(host, root, mounted.signal);
+  if (isInOutputFrame()) fitOutputFrame(host, mounted.signal);
 
   // On a page of its own, keys count before anything has been given the focus.
   const keys = place === "page" ? document.body : host;
   const until = { signal: mounted.signal };
   keys.addEventListener("keydown", (event) => onKeyDown(event, host, current.value), until);
+  if (place !== "page") host.addEventListener("keydown", keepKey, until);
   keys.addEventListener("keydown", (e) => onBackOrForward(e, trail), { ...until, capture: true });
 
   function show(index: ReportIndex, shownStatus: string): Store {

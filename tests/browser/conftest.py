@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from browser.chromium import chromium
 from browser.explorer import ExplorerView
+from browser.firefox import FIREFOX, firefox
 from browser.lab import Lab, jupyter_server
 from jitscope.export.page import html_page
 
@@ -19,7 +20,7 @@ WIDE = {"width": 1300, "height": 1000}
 @pytest.fixture(scope="package")
 def browser():
     """Package-scoped, since Playwright keeps an event loop running that would upset other tests."""
-    with chromium() as started:
+    with firefox() if FIREFOX else chromium() as started:
         yield started
 
 

@@ -6,34 +6,42 @@ import { connect, offerLink, type Traits } from "./widgetLink";
 
 const page = globalThis as { jitscopeViewers?: Map<string, Promise<Viewer>> };
 
+/** One viewer, and so one layout worker, for all the asset widgets that carry the same bundle. */
+function viewerOf(gzip: string): Promise<Viewer> {
+  page.jitscopeViewers ??= new Map();
+  const viewer = page.jitscopeViewers.get(gzip) ?? importViewer(gzip);
+  page.jitscopeViewers.set(gzip, viewer);
+  return viewer;
+}
+
+/** VS Code's Jupyter extension may put widgets on white in any theme (vscode-jupyter#7161). */
+function clearBackground(element: HTMLElement): void {
+  const white = element.parentElement;
+  if (!white?.classList.contains("cell-output-ipywidget-background")) return;
+  white.style.setProperty("background", "transparent", "important");
+  clearBackground(white);
+}
+
 const widget: AnyWidget<Traits> = {
-  // This runs even when the JupyterLab renderer draws the output instead of `render`.
-  initialize({ model, signal, experimental }) {
+  // This runs even when a host's renderer draws the output instead of `render`.
+  initialize({ model, signal }) {
     const lives = whileKernelLives(model.widget_manager, signal);
-    offerLink({ model, signal: lives, invoke: experimental.invoke });
+    offerLink({ model, signal: lives });
   },
 
-  async render({ model, el, signal, host, experimental }) {
+  async render({ model, el, signal, host }) {
     const lives = whileKernelLives(model.widget_manager, signal);
-    const assets = model.get("_assets");
-    page.jitscopeViewers ??= new Map();
-    const viewer =
-      page.jitscopeViewers.get(assets) ??
-      host.getModel<{ gzip: string }>(assets).then((asset) => importViewer(asset.get("gzip")));
-    page.jitscopeViewers.set(assets, viewer);
-    const { mount } = await viewer;
+    const assets = await host.getModel<{ gzip: string; template: string }>(model.get("_assets"));
+    const parts = { template: assets.get("template"), viewer: assets.get("gzip") };
+    const { mount } = await viewerOf(parts.viewer);
     if (signal.aborted) return;
+    clearBackground(el);
     const view = mount(
       el,
       { ...model.get("_payload"), cell: model.get("_cell") },
-      {
-        async pageParts() {
-          const asset = await host.getModel<{ gzip: string; template: string }>(assets);
-          return { template: asset.get("template"), viewer: asset.get("gzip") };
-        },
-      },
+      { pageParts: async () => parts },
     );
-    connect(view, { model, signal: lives, invoke: experimental.invoke }, signal);
+    connect(view, { model, signal: lives }, signal);
     signal.addEventListener("abort", () => view.dispose());
   },
 };

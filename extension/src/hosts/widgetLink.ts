@@ -1,9 +1,10 @@
 /**
- * Ties a view to the Python widget. The widget's model and the JupyterLab renderer load apart and
+ * Ties a view to the Python widget. The widget's model and a host's renderer load apart and
  * in either order, so they meet through a page-wide table, under the key in the payload.
  */
-import type { AnyModel, Experimental } from "@anywidget/types";
+import type { AnyModel } from "@anywidget/types";
 import type { View } from "../mount";
+import { invoke } from "./commands";
 
 export interface Traits {
   _payload: { key: string; gzip: string };
@@ -15,7 +16,6 @@ export interface Traits {
 
 export interface Link {
   model: AnyModel<Traits>;
-  invoke: Experimental["invoke"];
   /** Aborted when the widget is closed, or its kernel has gone. */
   signal: AbortSignal;
 }
@@ -50,7 +50,7 @@ export function awaitLink(key: string): Promise<Link> {
 }
 
 /** Keeps the selection and the report in step with Python, until either side goes. */
-export function connect(view: View, { model, invoke, signal }: Link, until: AbortSignal): void {
+export function connect(view: View, { model, signal }: Link, until: AbortSignal): void {
   const ended = AbortSignal.any([signal, until]);
   if (ended.aborted) return;
   const fromPython = () => view.select(model.get("selection"));
@@ -73,9 +73,8 @@ export function connect(view: View, { model, invoke, signal }: Link, until: Abor
   newReport();
   newStatus();
   const stopListening = view.onSelect(toPython);
-  // anywidget's own limit of 3 s is too short for work such as lowering a kernel.
   view.connect(async (command, message) => {
-    const [answer] = await invoke(command, message, { signal: ended });
+    const answer = await invoke(model, command, message, ended);
     // A view of a reopened notebook starts from the saved output, which may be behind the widget.
     await view.update(model.get("_payload"));
     return answer;

@@ -2,6 +2,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import { clamp } from "../collections";
 import { useStore } from "../state/store";
 import { classes } from "../ui/blocks";
+import { isInOutputFrame } from "../ui/outputFrame";
 import { DockArea } from "../workbench/DockArea";
 import { LayoutBar } from "../workbench/LayoutBar";
 import { useWorkbench } from "../workbench/workbench";
@@ -26,7 +27,8 @@ export function Explorer({ place, described, trail, openBeside }: Props) {
   const store = useStore();
   const workbench = useWorkbench();
   const frame = useRef<HTMLDivElement>(null);
-  const full = store.fullWindow.value;
+  // In an output's own frame, a view that is shown alone fills just the explorer.
+  const full = store.fullWindow.value && !isInOutputFrame();
   const chosen = workbench.height.value;
   const height = chosen === null ? undefined : clamp(chosen, LOWEST, HIGHEST);
 

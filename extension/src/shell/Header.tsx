@@ -6,6 +6,7 @@ import { SaveMenu } from "../share/SaveMenu";
 import { useStore } from "../state/store";
 import { Chip } from "../ui/blocks";
 import { Dropdown, IconButton, Segmented } from "../ui/controls";
+import { isInOutputFrame } from "../ui/outputFrame";
 import { GroupSwitch } from "./GroupSwitch";
 import { SlowestKernel } from "./SlowestKernel";
 import type { Trail } from "./trail";
@@ -155,13 +156,15 @@ export function Header({ trail, openBeside }: HeaderProps) {
         {openBeside && (
           <IconButton icon="beside" label="Open beside the notebook" onClick={openBeside} />
         )}
-        <IconButton
-          icon={full ? "shrink" : "grow"}
-          label={full ? "Leave the full window" : "Fill the window"}
-          onClick={() => {
-            store.fullWindow.value = !full;
-          }}
-        />
+        {!isInOutputFrame() && (
+          <IconButton
+            icon={full ? "shrink" : "grow"}
+            label={full ? "Leave the full window" : "Fill the window"}
+            onClick={() => {
+              store.fullWindow.value = !full;
+            }}
+          />
+        )}
       </div>
     </div>
   );

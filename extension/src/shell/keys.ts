@@ -4,6 +4,12 @@ import type { Store } from "../state/store";
 import type { Trail } from "./trail";
 
 /** Running the cell and saving the notebook should work from inside the explorer too. */
+function isForNotebook({ key, shiftKey, ctrlKey, metaKey }: KeyboardEvent): boolean {
+  const isCommand = ctrlKey || metaKey;
+  return (key === "Enter" && (shiftKey || isCommand)) || (key === "s" && isCommand);
+}
+
+/** JupyterLab ignores all keys from the explorer, so it gets a copy while it does not. */
 function passToNotebook(host: HTMLElement, event: KeyboardEvent): void {
   delete host.dataset.lmSuppressShortcuts;
   if (!host.dispatchEvent(new KeyboardEvent(event.type, event))) event.preventDefault();
@@ -32,18 +38,28 @@ function opensSearch(event: KeyboardEvent): boolean {
 }
 
 export function onKeyDown(event: KeyboardEvent, host: HTMLElement, store: Store | null): void {
-  const { key } = event;
-  const isCommand = event.ctrlKey || event.metaKey;
-  if ((key === "Enter" && (event.shiftKey || isCommand)) || (key === "s" && isCommand)) {
-    if (event.isTrusted) passToNotebook(host, event);
+  if (isForNotebook(event)) {
+    if (event.isTrusted && host.closest(".lm-Widget")) passToNotebook(host, event);
   } else if (store && opensSearch(event)) {
     event.preventDefault();
     event.stopPropagation();
     isSearching(store).value = true;
-  } else if (key === "Escape" && store && !event.defaultPrevented) {
+  } else if (event.key === "Escape" && store && !event.defaultPrevented) {
     event.preventDefault();
     stepOut(host, store);
   }
+}
+
+/**
+ * VS Code and marimo take any key that leaves the explorer as a command, such as `d d` to delete
+ * the cell. Their shortcuts with Ctrl or a function key go on, unless the explorer has used them.
+ */
+export function keepKey(event: KeyboardEvent): void {
+  if (isForNotebook(event)) return;
+  const isShortcut = event.ctrlKey || event.metaKey || /^F\d+$/.test(event.key);
+  const editsText =
+    isTyping(event) && /^([ayz]|Arrow.*|Backspace|Delete|Home|End)$/i.test(event.key);
+  if (!isShortcut || editsText || event.defaultPrevented) event.stopPropagation();
 }
 
 /** Comes before the views, which have their own use for the arrows. With no `trail`, the browser's. */

@@ -1,5 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useId, useRef, useState } from "preact/hooks";
+import { isInOutputFrame } from "./outputFrame";
 
 interface MenuProps {
   class: string;
@@ -19,7 +20,7 @@ export function Menu(props: MenuProps) {
 
   function onToggle({ newState }: ToggleEvent): void {
     const { top = 0, bottom = 0, right = 0 } = button.current?.getBoundingClientRect() ?? {};
-    const isLow = bottom > innerHeight * 0.6;
+    const isLow = bottom > innerHeight * 0.6 && !isInOutputFrame();
     const [above, below] = isLow
       ? ["auto", `${innerHeight - top + 4}px`]
       : [`${bottom + 4}px`, "auto"];

@@ -7,6 +7,7 @@ import { useStore } from "../state/store";
 import { Empty, Link } from "../ui/blocks";
 import { IconButton } from "../ui/controls";
 import { Icon } from "../ui/Icon";
+import { isInOutputFrame } from "../ui/outputFrame";
 import { KeptContext } from "../ui/useKept";
 import { Dock, type Slot } from "./dock";
 import { viewNamed } from "./views";
@@ -99,7 +100,7 @@ function Actions({ title }: { title(): string | undefined }) {
   ) : (
     <IconButton
       icon="fit"
-      label="Fill the window with this view"
+      label={`Fill the ${isInOutputFrame() ? "explorer" : "window"} with this view`}
       onClick={() => workbench.showAlone(title() ?? "")}
     />
   );

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 
 from jitscope.api.flags import FlagParser
 from jitscope.api.options import OptionError, unknown
-from jitscope.cli import diff, doctor, run, show
+from jitscope.cli import diff, doctor, run, show, vscode
 from jitscope.report.integrity import ReportError
 
 USAGE_STATUS = 2
-COMMANDS = {"run": run, "show": show, "diff": diff, "doctor": doctor}
+COMMANDS = {"run": run, "show": show, "diff": diff, "doctor": doctor, "vscode": vscode}
 """Each module has a docstring, `add_arguments(parser)` and `execute(**arguments) -> status`."""
 
 

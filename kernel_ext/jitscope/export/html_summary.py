@@ -28,7 +28,8 @@ def html_summary(report: ReportData) -> str:
     parts.append(_kernel_table(report))
     parts.append(
         "<p><small>This is a summary. With jitscope installed, JupyterLab shows this output as "
-        "an interactive explorer.</small></p>"
+        "an interactive explorer, and so does VS Code after <code>jitscope vscode</code>."
+        "</small></p>"
     )
     return f'<div class="jitscope-summary" {_BOX}>{"".join(parts)}</div>'
 

@@ -18,7 +18,7 @@ from jitscope.codegen.client import GpuError
 from jitscope.export.html_summary import html_summary
 from jitscope.export.payload import MIME_TYPE, payload, static_text, viewer_payload
 from jitscope.export.summary import text_summary
-from jitscope.notebook import controls
+from jitscope.notebook import controls, marimo
 from jitscope.notebook.selection import Selection, SelectionCodec
 
 
@@ -31,10 +31,13 @@ class _Assets(anywidget.AnyWidget):
     gzip = traitlets.Unicode().tag(sync=True)
     template = traitlets.Unicode().tag(sync=True)
 
+    def __init__(self) -> None:
+        super().__init__(**viewer_payload(), template=static_text("page.html"))
+
     @classmethod
     def shared(cls) -> "_Assets":
         if cls._shared is None or cls._shared.comm is None:
-            cls._shared = cls(**viewer_payload(), template=static_text("page.html"))
+            cls._shared = cls()
         return cls._shared
 
 
@@ -64,10 +67,14 @@ class Explorer(anywidget.AnyWidget):
             raise TypeError(f"Explorer takes a Report, not {type(report).__name__}")
         self._esm = static_text("widget.js")
         self._codec = SelectionCodec(report)
-        # By this key the JupyterLab renderer finds the widget that belongs to its output.
+        # By this key a host's renderer finds the widget that belongs to its output.
         self._key = uuid.uuid4().hex
         traits.setdefault("layout", {"width": "100%", "min_width": "0"})
-        super().__init__(report=report, _assets=_Assets.shared(), **traits)
+        if marimo.is_running():
+            super().__init__(report=report, _assets=_Assets(), **traits)
+            marimo.free_with_cell(self, self._assets)
+        else:
+            super().__init__(report=report, _assets=_Assets.shared(), **traits)
 
     @traitlets.validate("selection")
     def _check_selection(self, proposal: Any) -> Selection:

@@ -2,9 +2,10 @@
 import type { IRenderMime } from "@jupyterlab/rendermime-interfaces";
 import { Widget } from "@lumino/widgets";
 import type { Snapshot, View } from "../../mount";
+import { LinkedView, runOf } from "../linkedView";
 import type { Viewer } from "../loadViewer";
 import { button, element } from "./dom";
-import { LinkedView, loadViewer, runOf } from "./linkedView";
+import { loadViewer, pageParts } from "./viewer";
 
 export const MIME_TYPE = "application/vnd.jitscope.report+json";
 
@@ -63,6 +64,7 @@ export class ReportOutput extends Widget implements IRenderMime.IRenderer {
       const openBeside = owner?.openBeside;
       this.#shown = new LinkedView(this.#viewer, this.node, same?.payload ?? this.#payload, {
         file: this.#file(),
+        pageParts,
         openBeside: openBeside && (() => openBeside(this)),
       });
       if (same) this.#shown.view.open(same.bookmark);

@@ -4,13 +4,14 @@ import { inspectorIcon } from "@jupyterlab/ui-components";
 import { Widget } from "@lumino/widgets";
 import type { View } from "../../mount";
 import type { CellMarks } from "../../state/cellMarks";
+import { LinkedView, runOf } from "../linkedView";
 import type { Viewer } from "../loadViewer";
 import { awaitLink } from "../widgetLink";
 import { type ExploredCell, payloadsOf } from "./cell";
 import { isEdited } from "./cellText";
 import { button, element } from "./dom";
-import { LinkedView, runOf } from "./linkedView";
 import { noticeOf } from "./notice";
+import { pageParts } from "./viewer";
 
 export const PANEL_CLASS = "jitscope-beside";
 
@@ -132,6 +133,7 @@ export class BesidePanel extends Widget {
     const layer = this.#body.appendChild(element("div", "jitscope-layer"));
     const linked = new LinkedView(this.#viewer, layer, payload, {
       place: "panel",
+      pageParts,
       file: this.cell.notebook.context.path,
       after: before && (() => before.handover),
     });

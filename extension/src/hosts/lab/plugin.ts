@@ -10,9 +10,9 @@ import { ICommandPalette, WidgetTracker } from "@jupyterlab/apputils";
 import type { CodeCell } from "@jupyterlab/cells";
 import { INotebookTracker, type NotebookPanel } from "@jupyterlab/notebook";
 import { ExploredCell, payloadsOf, type Workspace } from "./cell";
-import { loadViewer } from "./linkedView";
 import { ReportOutput } from "./output";
 import { BesidePanel, PANEL_CLASS } from "./panel";
+import { loadViewer } from "./viewer";
 
 const OPEN = "jitscope:open-beside";
 const RESTORE = "jitscope:restore-beside";

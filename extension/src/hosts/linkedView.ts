@@ -1,10 +1,7 @@
-/** An explorer in JupyterLab, tied to the Python widget that its payload names. */
-import type { Options, View } from "../../mount";
-import type { Viewer } from "../loadViewer";
-import { awaitLink, connect } from "../widgetLink";
-
-/** The builder makes the viewer a chunk of its own, which loads on first use. */
-export const loadViewer = (): Promise<Viewer> => import("../../mount");
+/** An explorer that a renderer draws, tied to the Python widget that its payload names. */
+import type { Options, View } from "../mount";
+import type { Viewer } from "./loadViewer";
+import { awaitLink, connect } from "./widgetLink";
 
 /** What tells one run's report from another's, while its previews come and go. */
 export function runOf(payload: unknown): unknown {
@@ -18,10 +15,7 @@ export class LinkedView {
   #linked = new AbortController();
 
   constructor({ mount }: Viewer, element: HTMLElement, payload: unknown, options: Options) {
-    this.view = mount(element, payload, {
-      ...options,
-      pageParts: async () => (await import("../../page-parts")).default,
-    });
+    this.view = mount(element, payload, options);
     this.#link(payload);
   }
 
