@@ -11,6 +11,7 @@ from IPython.core.getipython import get_ipython
 
 from jitscope.api.report import Report
 from jitscope.export.payload import MIME_TYPE, payload
+from jitscope.notebook import marimo
 from jitscope.notebook.widget import Explorer, summaries
 
 
@@ -27,6 +28,8 @@ _shown: list[_Shown] = []
 
 
 def mime_bundle(report: Report) -> dict[str, Any]:
+    if marimo.is_running():
+        return Explorer(report)._repr_mimebundle_()[0]
     kernel = getattr(get_ipython(), "kernel", None)
     if kernel is None:
         return summaries(report) | {MIME_TYPE: payload(report)}
@@ -49,6 +52,8 @@ def shared_explorer(report: Report) -> Explorer:
 
 def explorer_of(report: Report) -> Explorer:
     """The explorer that every display of this report is linked to."""
+    if marimo.is_running():
+        return Explorer(report)
     shown = _find_or_create(report)
     shown.handed_out = True
     return shown.explorer
