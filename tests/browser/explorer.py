@@ -1,5 +1,7 @@
 """The explorer as a user finds their way around it."""
 
+from browser.firefox import FIREFOX
+
 
 class ExplorerView:
     """`within` is a page, or a locator that holds one explorer."""
@@ -77,7 +79,22 @@ class ExplorerView:
             }""",
             text,
         )
-        line.click(position=position)
+        if FIREFOX:  # Its driver would first scroll to the middle of the line.
+            box = line.bounding_box()
+            self.page.mouse.click(box["x"] + position["x"], box["y"] + position["y"])
+        else:
+            line.click(position=position)
+
+    def double_click(self, target):
+        if FIREFOX:  # Its driver makes two single clicks.
+            target.dispatch_event("dblclick")
+        else:
+            target.dblclick()
+
+    def copied(self):
+        if not FIREFOX:
+            self.page.context.grant_permissions(["clipboard-read"])
+        return self.page.evaluate("navigator.clipboard.readText()")
 
     @property
     def expression(self):

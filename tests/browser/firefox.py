@@ -12,7 +12,11 @@ FIREFOX = os.environ.get("JITSCOPE_FIREFOX")
 @contextmanager
 def firefox():
     with sync_playwright() as playwright:
-        browser = playwright.firefox.launch(channel="moz-firefox", executable_path=FIREFOX)
+        browser = playwright.firefox.launch(
+            channel="moz-firefox",
+            executable_path=FIREFOX,
+            firefox_user_prefs={"dom.events.testing.asyncClipboard": True},
+        )
         try:
             yield browser
         finally:

@@ -51,9 +51,8 @@ def scroll(view, distance):
 
 
 def copied(view):
-    view.page.context.grant_permissions(["clipboard-read"])
     view.page.keyboard.press("Control+c")
-    return view.page.evaluate("navigator.clipboard.readText()")
+    return view.copied()
 
 
 def drag_from(view, text, down):

@@ -157,7 +157,7 @@ def test_a_finding_leads_to_its_evidence_and_source_leads_to_its_frame(open_repo
 def test_subgraphs_open_and_link(open_report):
     view = open_report(broken())
     view.press("Dynamo")
-    view.node("cond").dblclick()
+    view.double_click(view.node("cond"))
     view.node("sin").click()
     expect(view.expression).to_have_text("t.sin()")
     view.press("Dynamo graph")

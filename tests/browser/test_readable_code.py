@@ -189,8 +189,7 @@ def test_copying_compact_lines_gives_the_exact_ones(open_report):
     view.page.mouse.down()
     view.page.mouse.move(end["x"] + 420, end["y"] + 5, steps=4)
     view.page.mouse.up()
-    view.page.context.grant_permissions(["clipboard-read"])
     view.page.keyboard.press("Control+c")
     kernel = next(each for each in traced().kernels if each.kind == "cpp")
     exact = [line.text for line in kernel.lines[first - 1 : last]]
-    assert view.page.evaluate("navigator.clipboard.readText()").split("\n") == exact
+    assert view.copied().split("\n") == exact

@@ -1,6 +1,7 @@
 """A real kernel for code-server, behind the extension in controller/.
 
-Microsoft's Jupyter extension is only on the marketplaces. Its widget manager is on npm, and is used.
+Current builds of Microsoft's Jupyter extension are only on the marketplaces, but its widget manager
+is on npm, and is used here.
 """
 
 import json
@@ -36,7 +37,9 @@ def build_controller(folder):
     shutil.copytree(SOURCE, folder)
     shutil.copy(manager, folder)
     shutil.copy(downloads / "node_modules/requirejs/require.js", folder)
-    shutil.copy(Path(anywidget.__file__).with_name("nbextension") / "index.js", folder / "anywidget.js")
+    shutil.copy(
+        Path(anywidget.__file__).with_name("nbextension") / "index.js", folder / "anywidget.js"
+    )
     bundled = subprocess.check_output(
         [EXTENSION / "node_modules/.bin/esbuild", "--bundle", "--format=esm"],
         input=(SOURCE / "renderer.js").read_bytes(),

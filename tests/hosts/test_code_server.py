@@ -25,8 +25,9 @@ pytestmark = [
 ]
 
 ROOT = Path(__file__).parents[2]
-SETUP = "%load_ext jitscope\nimport torch\nruns, x = [], torch.randn(64)"
-CELL = "%%jit --no-build -o report\nruns.append(1)\ny = x.exp().tanh().sin()"
+SETUP = "%load_ext jitscope\nimport torch\nx = torch.randn(64)"
+CELL = "%%jit --no-build -o report\ny = x.exp().tanh().sin()"
+CELLS = [SETUP, CELL, "pass"]
 IS_DARK = {
     "Dark Modern": True,
     "Light High Contrast": False,
@@ -45,6 +46,8 @@ def assert_it_follows_each_theme(window, view):
     for theme, dark in IS_DARK.items():
         window.set_theme(theme)
         expect_theme(view, dark=dark)
+        is_stark = view.root.evaluate("(root) => root.classList.contains('high-contrast')")
+        assert is_stark == ("High Contrast" in theme)
 
 
 @pytest.fixture(scope="class")
@@ -53,7 +56,7 @@ def live(browser, controller, tmp_path_factory):
     editor = Editor(tmp_path_factory.mktemp("live"))
     editor.add_extension(controller)
     editor.run(*INSTALL)
-    write_notebook(editor.work / "live.ipynb", [SETUP, CELL])
+    write_notebook(editor.work / "live.ipynb", CELLS)
     with (
         running_kernel(editor.folder) as kernel,
         editor.window(browser, "live.ipynb", kernel) as window,
@@ -84,32 +87,36 @@ class TestWithAKernel:
         for frame in frames.all():
             expect(frame).to_have_css("background-color", "rgba(0, 0, 0, 0)")
 
-    def test_keys_stay_in_the_explorer_but_running_gets_through_once(self, live):
-        _, window, kernel = live
+    def test_keys_stay_in_the_explorer(self, live):
+        _, window, _ = live
         view, keyboard = window.explorer(), window.page.keyboard
         for target in (view.node("tanh"), view.source.locator(".code-line").first):
             target.click()
             keyboard.type("abddxm", delay=100)
+            keyboard.press("Delete")
         search = view.graph.get_by_role("searchbox")
         search.press_sequentially("abddx", delay=100)
         keyboard.press("ControlOrMeta+a")
         keyboard.type("m")
         expect(search).to_have_value("m")
         search.clear()
-        expect(window.cells).to_have_count(2)
+        expect(window.cells.first).to_have_attribute("aria-setsize", str(len(CELLS)))
 
+    def test_shift_enter_runs_the_cell_once_and_its_new_explorer_is_live(self, live):
+        _, window, kernel = live
         kernel.python("None", before="before = report")
-        view.node("tanh").click()
-        keyboard.press("Control+Enter")
+        window.explorer().node("tanh").click()
+        window.page.keyboard.press("Shift+Enter")
         kernel.wait_for("report is not before")
-        assert_panes_are_linked(window.explorer())
-        assert kernel.python("runs") == "[1, 1]"
+        expect(window.explorer().source).to_contain_text("In [4]")
+        window.explorer().node("sin").click()
+        kernel.wait_for("getattr(report.widget().selection, 'name', '') == 'sin'")
+        assert kernel.python("len(In) - 1") == "4"
 
     def test_the_wheel_scrolls_a_pane_or_the_notebook_but_not_both(self, live):
         _, window, _ = live
         view, mouse = window.explorer(), window.page.mouse
-        view.press("Wrapper")
-        scroller = view.kernels.locator(".code-scroller")
+        scroller = view.open_tab("Bytecode").locator(".code-scroller").last
         scroller.hover()
         scroller.evaluate("(element) => element.scrollTo(0, 0)")
         top = view.root.bounding_box()["y"]
@@ -117,7 +124,11 @@ class TestWithAKernel:
         expect(scroller).not_to_have_js_property("scrollTop", 0)
         window.page.wait_for_timeout(1000)
         assert view.root.bounding_box()["y"] == top
-        view.press("C++")
+        view.root.locator(".counts").hover()
+        mouse.wheel(0, 40)
+        window.page.wait_for_timeout(1000)
+        assert view.root.bounding_box()["y"] < top
+        view.open_tab("Provenance")
 
     def test_a_view_fills_the_explorer_since_it_cannot_fill_the_window(self, live):
         view = live[1].explorer()
@@ -134,7 +145,7 @@ class TestWithAKernel:
         window.page.keyboard.press("ControlOrMeta+s")
         expect(window.page.locator(".tab.dirty")).to_have_count(0)
         saved = nbformat.read(first.work / "live.ipynb", as_version=4)
-        assert [cell.source for cell in saved.cells] == [SETUP, CELL]
+        assert [cell.source for cell in saved.cells] == CELLS
 
         editor = Editor(tmp_path)
         nbformat.write(saved, editor.work / "saved.ipynb")

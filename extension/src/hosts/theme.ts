@@ -11,7 +11,11 @@ function isStatedDark(): boolean | undefined {
 
 export function followTheme(root: HTMLElement, until: AbortSignal): void {
   const system = matchMedia("(prefers-color-scheme: dark)");
-  const apply = () => void root.classList.toggle("dark", isStatedDark() ?? system.matches);
+  function apply(): void {
+    const { vscodeThemeKind = "" } = document.body.dataset;
+    root.classList.toggle("dark", isStatedDark() ?? system.matches);
+    root.classList.toggle("high-contrast", vscodeThemeKind.includes("high-contrast"));
+  }
   const observer = new MutationObserver(apply);
   observer.observe(document.body, {
     attributeFilter: ["data-jp-theme-light", "data-vscode-theme-kind", "data-theme"],

@@ -22,6 +22,12 @@ function clearBackground(element: HTMLElement): void {
   clearBackground(white);
 }
 
+/** marimo's editor cuts an output off at 610 px, so the explorer acts as in a low window. */
+function fitMarimo(element: HTMLElement): void {
+  const { host } = element.getRootNode() as Partial<ShadowRoot>;
+  if (host?.localName === "marimo-anywidget") element.style.setProperty("--window-height", "740px");
+}
+
 const widget: AnyWidget<Traits> = {
   // This runs even when a host's renderer draws the output instead of `render`.
   initialize({ model, signal }) {
@@ -36,6 +42,7 @@ const widget: AnyWidget<Traits> = {
     const { mount } = await viewerOf(parts.viewer);
     if (signal.aborted) return;
     clearBackground(el);
+    fitMarimo(el);
     const view = mount(
       el,
       { ...model.get("_payload"), cell: model.get("_cell") },

@@ -12,7 +12,7 @@ def is_running() -> bool:
 
 
 def free_with_cell(*widgets: Any) -> None:
-    """When a cell runs again marimo closes only the comms, and ipywidgets would keep the widgets."""
+    """When a cell runs again, marimo closes only its comms. ipywidgets would keep the widgets."""
     for widget in tuple(_made):
         if getattr(widget.comm, "_closed", widget.comm is None):
             _made.discard(widget)
