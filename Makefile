@@ -56,7 +56,7 @@ pre-commit: frontend
 
 # Keeps the versions that still fit. LOCK_OPTIONS=--upgrade takes the newest.
 lock:
-	"$(BIN)/uv" pip compile --quiet pyproject.toml --extra dev --universal --python-version 3.11 \
+	"$(BIN)/uv" pip compile --quiet pyproject.toml --all-extras --universal --python-version 3.11 \
 		--no-annotate --custom-compile-command "make lock" --output-file $(LOCK) $(LOCK_OPTIONS)
 
 frontend: $(INSTALLED)
@@ -75,5 +75,5 @@ wheel: $(INSTALLED)
 # An existing environment is brought up to date, never replaced.
 $(INSTALLED): pyproject.toml $(LOCK)
 	test -x "$(BIN)/python" || $(PYTHON) -m venv .venv
-	"$(BIN)/python" -m pip install --constraint $(LOCK) --editable ".[dev]"
+	"$(BIN)/python" -m pip install --constraint $(LOCK) --editable ".[lab,triton,dev]"
 	touch $@

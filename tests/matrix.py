@@ -8,12 +8,25 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
+COLAB = [
+    *("torch==2.11.0", "ipython==7.34.0", "ipykernel==6.17.1", "ipywidgets==7.7.1"),
+    # JupyterLab stands in for Colab's page, with the widget manager that goes with ipywidgets 7.
+    *("jupyterlab", "jupyterlab_widgets<2", "playwright"),
+]
+COLAB_TESTS = [
+    "browser/test_widget_host.py",
+    "notebook/test_completion.py",
+    "notebook/test_cell_names.py",
+]
 MATRIX = {
     "2.11": ("3.12", ["torch==2.11.0"]),
     "2.13": ("3.11", ["torch==2.13.0+cpu", "triton==3.7.1; sys_platform == 'linux'"]),
     "2.14": ("3.11", ["torch==2.14.1"]),
     "2.16": ("3.13", ["torch==2.16.0"]),
+    "colab": ("3.13", COLAB),
 }
+QUICK_ROWS = ("colab", "2.16")
+"""The oldest torch and the newest."""
 NIGHTLY = "nightly"
 NIGHTLY_INDEX = "https://download.pytorch.org/whl/nightly/cpu"
 QUICK_TESTS = [
@@ -41,7 +54,7 @@ ALL_TESTS = [
 
 def _setup_of(version):
     """The nightly starts out as the newest release."""
-    return MATRIX.get(version) or list(MATRIX.values())[-1]
+    return MATRIX.get(version) or MATRIX[QUICK_ROWS[-1]]
 
 
 def environment(version, python):
@@ -65,19 +78,19 @@ def environment(version, python):
 
 def run(version, quick):
     interpreter = environment(version, sys.executable if quick else _setup_of(version)[0])
-    tests = [f"tests/{name}" for name in (QUICK_TESTS if quick else ALL_TESTS)]
+    names = (QUICK_TESTS if quick else ALL_TESTS) + COLAB_TESTS * (version == "colab")
+    tests = [f"tests/{name}" for name in names]
     tests += ["-k", f"not {SLOWEST}"] * quick
     done = subprocess.run(
         [interpreter, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", *tests],
         cwd=ROOT,
         env=os.environ | {"PYTHONPATH": str(ROOT / "kernel_ext")},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
+        capture_output=True,
         text=True,
     )
     summary = [line for line in done.stdout.splitlines() if " passed" in line]
-    shown = done.stdout[-20_000:] if done.returncode else summary[-1]
-    print(f"== torch {version}\n{shown}", flush=True)
+    shown = done.stderr[-2_000:] + done.stdout[-20_000:] if done.returncode else summary[-1]
+    print(f"== {version}\n{shown}", flush=True)
     return done.returncode
 
 
@@ -86,13 +99,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("versions", nargs="*", metavar="TORCH", help=", ".join(known))
     parser.add_argument(
-        "--quick", action="store_true", help="the oldest and newest, on this Python, in part"
+        "--quick", action="store_true", help="Colab's pins and the newest, on this Python, in part"
     )
     options = parser.parse_args()
     if unknown := set(options.versions) - set(known):
         parser.error(f"{', '.join(unknown)} is not one of {', '.join(known)}")
-    oldest, *_, newest = MATRIX
-    versions = options.versions or ([oldest, newest] if options.quick else list(MATRIX))
+    versions = options.versions or (QUICK_ROWS if options.quick else list(MATRIX))
     with ThreadPoolExecutor(2) as pool:
         return any(list(pool.map(lambda version: run(version, options.quick), versions)))
 

@@ -265,3 +265,12 @@ def test_each_rank_writes_its_own_report_and_diff_finds_where_they_part(project,
     verdict = capsys.readouterr().out.splitlines()[0]
     assert verdict.startswith("rank 1 diverges from rank 0 at ")
     assert verdict.endswith('ddp.py, line 7: print("only here")')
+
+
+def test_a_torch_that_is_too_old_is_refused_with_what_to_do(capsys, monkeypatch, tmp_path):
+    monkeypatch.setattr("torch.__version__", "2.9.1")
+    (script := tmp_path / "train.py").write_text("print('ran')")
+    assert main(["run", str(script)]) == 2
+    said = capsys.readouterr()
+    assert "needs torch 2.11 or later, and this is 2.9.1" in said.err and not said.out
+    assert main(["doctor"]) == 1

@@ -26,7 +26,9 @@ CELLS = [
 
 def arrows(cell):
     (error,) = (output for output in cell.outputs if output.output_type == "error")
-    text = re.sub(r"\x1b\[[\d;]*m", "", "\n".join(error.traceback))
+    # IPython 7 shows its own way into any magic.
+    frames = [each for each in error.traceback if not re.search("/IPython/|/decorator", each)]
+    text = re.sub(r"\x1b\[[\d;]*m", "", "\n".join(frames))
     found = re.findall(r"^-+> (\d+) (.*)", text, re.MULTILINE)
     return error.ename, [each for each in found if "run_cell_magic" not in each[1]]
 

@@ -39,8 +39,9 @@ _NOTES_AND_FIXES = {
     ),
     "device": ("Each device needs its own graph.", "Move {it} to one device before the call."),
     "requires_grad": (
-        "An input that needs gradients needs a graph with a backward.",
-        "If it needs none, call `.detach()` on {it} before the call.",
+        "An input that needs gradients has a graph of its own. Both stay cached, so this is "
+        "expected once, as when blocks are compiled one by one.",
+        "Only if no gradient should reach what made {it}, call `.detach()` on it before the call.",
     ),
     "dispatch_keys": (
         "{it} is another kind of tensor, as under `inference_mode` or on another device.",

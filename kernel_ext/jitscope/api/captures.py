@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import sys
 from collections.abc import Callable
 from types import TracebackType
 from typing import Any, Self
@@ -13,9 +12,10 @@ from jitscope.analysis.compare.reports import compare, with_comparison
 from jitscope.analysis.explain import explain, with_finding
 from jitscope.analysis.partial import STILL_RUNNING, is_interrupt
 from jitscope.api import repros, trial_store
+from jitscope.api.cell_names import cell_name
 from jitscope.api.diff import name_of, opened
 from jitscope.api.explaining import explained
-from jitscope.api.options import Options
+from jitscope.api.options import OptionError, Options
 from jitscope.api.report import Report
 from jitscope.overrides.importing import quick_imports
 from jitscope.overrides.sigint import Held
@@ -34,6 +34,10 @@ class Capture:
     def __init__(self, options: Options) -> None:
         # Imported here, so that loading a report or the extension needs no torch.
         with Held(), quick_imports():
+            from jitscope.hooks.compat import why_too_old
+
+            if reason := why_too_old():
+                raise OptionError(reason)
             from jitscope.overrides.isolation import Isolation
             from jitscope.overrides.wrapping.compiler import WrappedCompiler
             from jitscope.probes.recorder import Recorder, Settings
@@ -60,7 +64,7 @@ class Capture:
             holds_calls=options.try_fixes,
             caches=GRAPH_CACHES if options.caches else (),
         )
-        self.recorder: Recorder = Recorder(settings, _cell_name)
+        self.recorder: Recorder = Recorder(settings, cell_name)
         self._kept = self.recorder.shared(KeptCalls)
         self._cases = self.recorder.shared(Cases)
         self._isolation = self.recorder.shared(Isolation)
@@ -260,9 +264,3 @@ def _shareable(report: ReportData, *, redact: bool) -> Report:
         if is_strict():
             raise
         return Report.of(withheld(report, fault))
-
-
-def _cell_name(filename: str) -> str | None:
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    named = shell and shell.compile.format_code_name(filename)
-    return named[1].replace("In[", "In [") if named else None

@@ -4,12 +4,12 @@ import os
 from collections.abc import Sequence
 from html import escape
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import astuple
 
 from jitscope.analysis.compare import text
 from jitscope.analysis.compare.reports import compare, equally_redacted, with_comparison
+from jitscope.api import display
 from jitscope.api.report import Report, load
 from jitscope.report.comparison import Comparison
 from jitscope.report.data import ReportData
@@ -31,9 +31,9 @@ class Diff(Comparison, kw_only=True):
     def __repr__(self) -> str:
         return f"<Diff: {self.gist}>"
 
-    def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
+    def _repr_mimebundle_(self, **_: object) -> display.Bundle:
         static = {"text/plain": str(self), "text/html": f"<pre>{escape(str(self))}</pre>"}
-        return self.report._repr_mimebundle_() | static
+        return display.host().mime_bundle(self.report, static)
 
 
 def diff(a: Source, b: Source | None = None, *, targets: Sequence[str] | None = None) -> Diff:

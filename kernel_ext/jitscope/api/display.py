@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from typing import Any, Protocol
 
+Bundle = dict[str, Any] | tuple[dict[str, Any], dict[str, Any]]
+"""An output by MIME type, or that and its metadata."""
+
 
 class Host(Protocol):
     def explorer_of(self, report: Any) -> Any: ...
 
-    def mime_bundle(self, report: Any) -> dict[str, Any]: ...
+    def mime_bundle(self, report: Any, static: dict[str, str] | None = None) -> Bundle: ...
 
 
 host: Callable[[], Host]

@@ -128,7 +128,7 @@ class Report(ReportData):
         """This report's `Explorer`, an ipywidget. Every display of the report is linked to it."""
         return display.host().explorer_of(self)
 
-    def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
+    def _repr_mimebundle_(self, **_: object) -> display.Bundle:
         return display.host().mime_bundle(self)
 
     def __repr__(self) -> str:

@@ -3,7 +3,6 @@
 import argparse
 import importlib.metadata
 import platform
-import sys
 import textwrap
 from collections.abc import Callable, Iterator
 from importlib.resources import files
@@ -55,8 +54,9 @@ def _versions() -> Iterator[Row]:
     if triton := _version("triton"):
         yield Row("ok", "triton", triton)
     else:
-        why = "not installed" if sys.platform == "linux" else "it exists for Linux only"
-        yield Row("note", "triton", f"{why}, so --target cannot generate GPU code")
+        from jitscope.codegen.client import why_unavailable
+
+        yield Row("note", "triton", why_unavailable())
 
 
 def _front_end() -> Iterator[Row]:
@@ -66,7 +66,8 @@ def _front_end() -> Iterator[Row]:
         yield Row("fault", "explorer", "not built. In a checkout, run `make frontend`")
     lab = _version("jupyterlab")
     if lab is None:
-        yield Row("note", "JupyterLab extension", "JupyterLab is not in this environment")
+        advice = "If no other host runs your notebooks, install jitscope's `[lab]` extra"
+        yield Row("note", "JupyterLab", f"not in this environment. {advice}")
         return
     from jupyter_core.paths import jupyter_path
 
@@ -88,6 +89,9 @@ def _torch() -> Iterator[Row]:
     from jitscope.hooks import compat, machine
     from jitscope.session import health
 
+    if reason := compat.why_too_old():
+        yield Row("fault", "torch", reason)
+        return
     if compat.is_tested():
         yield Row("ok", "torch", torch.__version__)
     else:

@@ -41,7 +41,8 @@ def why_unavailable() -> str:
     if platform.system() != "Linux":
         return "GPU code needs Triton, which is published for Linux only."
     if importlib.util.find_spec("triton") is None:
-        return "GPU code needs Triton, which is not installed. Run `pip install triton`."
+        advice = "Run `pip install triton`, or install jitscope's `[triton]` extra."
+        return f"GPU code needs Triton, which is not installed. {advice}"
     return ""
 
 

@@ -11,11 +11,22 @@ TESTED = ("2.11", "2.16")
 """The oldest and the newest release."""
 
 
+def _release(version: str) -> tuple[int, ...]:
+    return tuple(map(int, version.split(".")[:2]))
+
+
 def is_tested() -> bool:
-    oldest, own, newest = (
-        tuple(map(int, name.split(".")[:2])) for name in (TESTED[0], torch.__version__, TESTED[1])
+    return _release(TESTED[0]) <= _release(torch.__version__) <= _release(TESTED[1])
+
+
+def why_too_old() -> str:
+    """Empty if a capture can run. Older releases lack so many hooks that a report would mislead."""
+    if _release(torch.__version__) >= _release(TESTED[0]):
+        return ""
+    return (
+        f"A capture needs torch {TESTED[0]} or later, and this is {torch.__version__}. Upgrade "
+        "torch, or run the program with TORCH_TRACE=trace and open its log: `jitscope show trace`."
     )
-    return oldest <= own <= newest
 
 
 def entry_list(entries: Any) -> list[Any]:

@@ -4,12 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from IPython.core.completer import (
-    CompletionContext,
-    SimpleCompletion,
-    SimpleMatcherResult,
-    context_matcher,
-)
+from IPython.core import completer
 
 from jitscope.api.flags import FlagParser
 from jitscope.api.report import Report
@@ -20,22 +15,38 @@ _MAGIC = re.compile(r"\s*%%?jit\s")
 
 
 class OptionMatcher:
-    """`match` is a custom matcher, since a completion hook cannot keep Jedi's names out."""
+    """A matcher, since a completion hook cannot keep Jedi's names out."""
 
     def __init__(self, shell: Any, parser: FlagParser) -> None:
         self._shell = shell
         self._parser = parser
+        if hasattr(completer, "context_matcher"):
+            self._matchers = shell.Completer.custom_matchers
+            self._match = completer.context_matcher()(lambda context: self._in_context(context))
+        else:  # Before IPython 8.6, only these shut the others out.
+            self._matchers = shell.Completer.magic_arg_matchers
+            self._match = self._in_line
 
-    @context_matcher()  # type: ignore[untyped-decorator]
-    def match(self, context: CompletionContext) -> SimpleMatcherResult:
-        line, word = context.text_until_cursor, context.token
-        choices = self._choices(line.removesuffix(word), word) if _MAGIC.match(line) else ()
+    def add(self) -> None:
+        self._matchers.append(self._match)
+
+    def remove(self) -> None:
+        self._matchers.remove(self._match)
+
+    def _in_context(self, context: Any) -> dict[str, Any]:
         found = [
-            SimpleCompletion(each, type="option" if each.startswith("-") else "value")
-            for each in sorted(choices)
-            if each.startswith(word)
+            completer.SimpleCompletion(each, type="option" if each.startswith("-") else "value")
+            for each in self._completions(context.text_until_cursor, context.token)
         ]
         return {"completions": found, "suppress": bool(found)}
+
+    def _in_line(self, _whole_line: str) -> list[str]:
+        line = self._shell.Completer.text_until_cursor
+        return self._completions(line, self._shell.Completer.splitter.split_line(line))
+
+    def _completions(self, line: str, word: str) -> list[str]:
+        choices = self._choices(line.removesuffix(word), word) if _MAGIC.match(line) else ()
+        return sorted(each for each in choices if each.startswith(word))
 
     def _choices(self, start: str, word: str) -> Iterable[str]:
         magic, *before = start.rstrip("=").split()
@@ -51,8 +62,8 @@ class OptionMatcher:
         if magic == "%%jit":
             return ()
         # Jedi makes nothing of a line that starts with `%`.
-        completer = self._shell.Completer
-        return list((completer.attr_matches if "." in word else completer.global_matches)(word))
+        names = self._shell.Completer
+        return list((names.attr_matches if "." in word else names.global_matches)(word))
 
 
 def _values_of(flag: str, variables: Mapping[str, Any]) -> Iterable[str]:

@@ -143,7 +143,7 @@ def register(shell: Any) -> None:
     magics = JitMagics(shell)
     shell.register_magics(magics)
     shell.input_transformers_post.append(magics.route_awaiting_cell)
-    shell.Completer.custom_matchers.append(magics.matcher.match)
+    magics.matcher.add()
     warm_up()
 
 
@@ -152,7 +152,7 @@ def unregister(shell: Any) -> None:
         shell.input_transformers_post.remove(magics.route_awaiting_cell)
         for table in shell.magics_manager.magics.values():
             table.pop("jit", None)
-        shell.Completer.custom_matchers.remove(magics.matcher.match)
+        magics.matcher.remove()
 
 
 def _expanded(flags: str, variables: Mapping[str, Any]) -> str:

@@ -5,10 +5,10 @@ JupyterLab renderer), the widget (other widget hosts), static HTML, and plain te
 """
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from IPython.core.getipython import get_ipython
 
+from jitscope.api.display import Bundle
 from jitscope.api.report import Report
 from jitscope.export.payload import MIME_TYPE, payload
 from jitscope.notebook.widget import Explorer, summaries
@@ -26,10 +26,11 @@ class _Shown:
 _shown: list[_Shown] = []
 
 
-def mime_bundle(report: Report) -> dict[str, Any]:
+def mime_bundle(report: Report, static: dict[str, str] | None = None) -> Bundle:
+    """`static` replaces the report's summaries."""
     kernel = getattr(get_ipython(), "kernel", None)
     if kernel is None:
-        return summaries(report) | {MIME_TYPE: payload(report)}
+        return summaries(report) | {MIME_TYPE: payload(report)} | (static or {})
     request = kernel.get_parent()
     shown = _find_or_create(report)
     cell = request.get("metadata", {}).get("cellId")
@@ -38,8 +39,10 @@ def mime_bundle(report: Report) -> dict[str, Any]:
     if cell is not None:
         _close_replaced(cell, run)
         shown.explorer._cell = cell
-    bundle, _metadata = shown.explorer._repr_mimebundle_()
-    return bundle
+    forms, metadata = shown.explorer._repr_mimebundle_()
+    forms |= static or {}
+    # In Colab, the metadata names the manager that loads the widget.
+    return (forms, metadata) if metadata else forms
 
 
 def shared_explorer(report: Report) -> Explorer:

@@ -3,15 +3,16 @@
 import ast
 import contextlib
 import inspect
+import io
 import linecache
 import textwrap
+import tokenize
 from collections.abc import Iterator, Mapping
 from types import CodeType
 from typing import Any
 
-from IPython.core.displayhook import DisplayHook
-
 from jitscope.api.captures import Capture
+from jitscope.api.cell_names import name_cell
 from jitscope.notebook.cell.own_compile import has_own_compile
 from jitscope.notebook.cell.planner import Planner
 from jitscope.notebook.cell.skeleton import build_skeleton
@@ -47,8 +48,8 @@ class CellRun:
         python = "\n" * (bool(header) + blank_lines) + shell.transform_cell(body)
         self._text = f"{header}\n{body}" if header else body
         number = _execution_number(shell)
-        self._name = f"In [{number}]"
         self._filename = shell.compile.cache(python, number, raw_code=self._text)
+        self._name = name_cell(self._filename, number)
         if header:
             # Tracebacks parse these lines, so the magic's own is shown as a comment.
             linecache.cache[self._filename][2][0] = f"# {header}\n"  # type: ignore[misc]
@@ -57,7 +58,7 @@ class CellRun:
             self._own_compile = has_own_compile(tree, self._namespace)
         self._wraps = not capture.options.watch and not self._own_compile
         shows = shell.ast_node_interactivity if header else "last_expr"
-        if DisplayHook.semicolon_at_end_of_expression(python):  # type: ignore[no-untyped-call]
+        if _ends_in_semicolon(python):
             shows = "none"
         self._hides_value = shows == "none"
         self._shell = shell
@@ -142,8 +143,16 @@ def _unindented(body: str) -> str:
     return textwrap.dedent(body) if first[:1].isspace() else body
 
 
+def _ends_in_semicolon(python: str) -> bool:
+    tokens = tokenize.generate_tokens(io.StringIO(python).readline)
+    words = [
+        each.string for each in tokens if each.type != tokenize.COMMENT and each.string.strip()
+    ]
+    return words[-1:] == [";"]
+
+
 def _execution_number(shell: Any) -> int:
-    """IPython 9 counts up before it runs a cell, and IPython 8 afterwards."""
+    """IPython 9 counts up before it runs a cell, and earlier ones afterwards."""
     result = shell.displayhook.exec_result
     return int(
         result.execution_count if result and result.execution_count else shell.execution_count

@@ -68,6 +68,8 @@ def names_in(code: CodeType, variables: Mapping[str, Any]) -> FrameNames:
     given = variables.get(keywords or "")
     aliases = {f"{keywords}[{key!r}]": key for key in given} if type(given) is dict else {}
     callee = variables[holder]
+    if type(callee) is MethodType and callee.__func__ is torch.nn.Module._call_impl:
+        callee = callee.__self__  # `module.compile()` wraps this method.
     if is_a(callee, torch.nn.Module):
         aliases[holder] = running.name_of(callee) or "self"
     function, is_bound = _behind(callee)

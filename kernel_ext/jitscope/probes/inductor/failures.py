@@ -77,13 +77,19 @@ class BackendFailureProbe(Probe):
         return BackendFailure("other", *told)
 
     def _scheduled_in(self, frames: list[FrameType]) -> Iterator[tuple[NodeId, ...]]:
+        """The step of a loop body that a pass was at, or else the whole loop."""
         from torch._inductor.scheduler import SchedulerNode
+        from torch.fx import Node as Step
 
+        origins = self.recorder.shared(IrOrigins)
         for frame in frames:
+            step = frame.f_locals.get("node") if "_inductor" in frame.f_code.co_filename else None
+            if isinstance(step, Step) and (node := origins.of_step(step)):
+                yield (node,)
             if frame.f_code.co_filename.endswith("scheduler.py"):
                 scheduled = frame.f_locals.get("self")
                 if isinstance(scheduled, SchedulerNode):
-                    yield self.recorder.shared(IrOrigins).of_scheduled(scheduled)
+                    yield origins.of_scheduled(scheduled)
 
     def _build_failure(self, output: str) -> BackendFailure:
         diagnostics = list(_DIAGNOSTIC.finditer(output))
