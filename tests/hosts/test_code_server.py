@@ -1,7 +1,6 @@
 """VS Code, as real code-server in Chromium: live as a widget, and saved through the renderer."""
 
 import os
-import re
 import subprocess
 import sys
 import sysconfig
@@ -12,6 +11,7 @@ import pytest
 from browser.explorer import ExplorerView
 from browser.lab import write_notebook
 from playwright.sync_api import expect
+from support.readme import readme_cells
 
 from hosts.checks import assert_it_recompiles, assert_panes_are_linked, expect_theme, save_page
 from hosts.code_server import CODE_SERVER, Editor
@@ -181,8 +181,7 @@ def test_the_readmes_example_works_from_a_wheel(browser, controller, tmp_path):
 
     editor = Editor(tmp_path)
     editor.add_extension(controller)
-    cells = re.findall(r"```python\n(.*?)\n```", (ROOT / "README.md").read_text(), re.DOTALL)[:2]
-    write_notebook(editor.work / "readme.ipynb", cells)
+    write_notebook(editor.work / "readme.ipynb", readme_cells())
     with (
         running_kernel(tmp_path, python, outside) as kernel,
         editor.window(browser, "readme.ipynb", kernel) as window,
@@ -196,12 +195,12 @@ def test_the_readmes_example_works_from_a_wheel(browser, controller, tmp_path):
         expect(window.page.locator(".tab.dirty")).to_have_count(0)
 
     # A new kernel knows nothing of the saved widget.
-    editor.run(prefix / "bin/jitscope", "vscode", "--editor", "code-server", PYTHONPATH="")
-    with (
-        running_kernel(tmp_path, python, outside) as kernel,
-        editor.window(browser, "readme.ipynb", kernel) as window,
-    ):
-        assert_softmax_is_linked(window.explorer())
+    with running_kernel(tmp_path, python, outside) as kernel:
+        with editor.window(browser, "readme.ipynb", kernel) as window:
+            expect(window.outputs.locator(".jitscope-summary")).to_contain_text("softmax")
+        editor.run(prefix / "bin/jitscope", "vscode", "--editor", "code-server", PYTHONPATH="")
+        with editor.window(browser, "readme.ipynb", kernel) as window:
+            assert_softmax_is_linked(window.explorer())
 
 
 def assert_softmax_is_linked(view):

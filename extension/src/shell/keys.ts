@@ -1,6 +1,7 @@
 /** The keys that belong to the explorer as a whole. */
 import { isSearching } from "../search/isSearching";
 import type { Store } from "../state/store";
+import { isInOutputFrame } from "../ui/outputFrame";
 import type { Trail } from "./trail";
 
 /** Running the cell and saving the notebook should work from inside the explorer too. */
@@ -39,7 +40,9 @@ function opensSearch(event: KeyboardEvent): boolean {
 
 export function onKeyDown(event: KeyboardEvent, host: HTMLElement, store: Store | null): void {
   if (isForNotebook(event)) {
-    if (event.isTrusted && host.closest(".lm-Widget")) passToNotebook(host, event);
+    // Other hosts get the key itself. VS Code's widgets are Lumino's too.
+    const isInJupyterLab = host.closest(".lm-Widget") && !isInOutputFrame();
+    if (event.isTrusted && isInJupyterLab) passToNotebook(host, event);
   } else if (store && opensSearch(event)) {
     event.preventDefault();
     event.stopPropagation();

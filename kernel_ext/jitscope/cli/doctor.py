@@ -2,6 +2,7 @@
 
 import argparse
 import importlib.metadata
+import os
 import platform
 import textwrap
 from collections.abc import Callable, Iterator
@@ -64,6 +65,8 @@ def _front_end() -> Iterator[Row]:
         yield Row("ok", "explorer", "built")
     else:
         yield Row("fault", "explorer", "not built. In a checkout, run `make frontend`")
+    if os.environ.get("TERM_PROGRAM") == "vscode":
+        yield Row("note", "VS Code", "saved notebooks need the renderer from `jitscope vscode`")
     lab = _version("jupyterlab")
     if lab is None:
         advice = "If no other host runs your notebooks, install jitscope's `[lab]` extra"
