@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 def assert_panes_are_linked(view):
     view.press("Post-grad")
     view.node("sin").click()
-    expect(view.expression).to_contain_text("sin()")
+    expect(view.expression).to_have_text("x.exp().tanh().sin()")
     expect(view.lit_statements.filter(has_text="sin()")).not_to_have_count(0)
     view.click_text(view.source, "exp")
     expect(view.lit_nodes).to_have_text(["exp"])

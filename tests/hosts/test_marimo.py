@@ -48,7 +48,7 @@ def page(browser, mode, tmp_path_factory):
     shutil.copy(Path(__file__).with_name("marimo_notebook.py"), folder / "notebook.py")
     (folder / ".marimo.toml").write_text(SETTINGS)
     private = dict.fromkeys(["XDG_CONFIG_HOME", "XDG_STATE_HOME"], str(folder))
-    environment = os.environ | private | {"MARIMO_SKIP_UPDATE_CHECK": "1"}
+    environment = os.environ | private | {"MARIMO_SERVER_SKIP_UPDATE_CHECK": "1"}
     command = [MARIMO, mode, "notebook.py", "--headless", "--no-token", f"--port={port}"]
     with serving(command, port, folder, environment) as url, visit(browser, url) as opened:
         yield opened
@@ -98,7 +98,7 @@ def test_the_editor_neither_cuts_it_off_nor_takes_its_keys(page, mode):
     if mode == "run":
         pytest.skip("an app has no cells to edit")
     view, cells = explorer(page, REPORT), page.locator(".marimo-cell")
-    output = page.locator(".output-area", has=view.root)
+    output = page.locator(".output-area", has=page.locator(".explorer")).first
     assert output.evaluate("(area) => area.scrollHeight <= area.clientHeight")
     before = cells.count()
     view.node("tanh").click()

@@ -22,10 +22,13 @@ function clearBackground(element: HTMLElement): void {
   clearBackground(white);
 }
 
-/** marimo's editor cuts an output off at 610 px, so the explorer acts as in a low window. */
-function fitMarimo(element: HTMLElement): void {
+/** marimo's editor cuts an output off at 610 px, and the explorer has its own handle for that. */
+function liftHeightLimit(element: HTMLElement, until: AbortSignal): void {
   const { host } = element.getRootNode() as Partial<ShadowRoot>;
-  if (host?.localName === "marimo-anywidget") element.style.setProperty("--window-height", "740px");
+  const area = host?.localName === "marimo-anywidget" && host.closest<HTMLElement>(".output-area");
+  if (!area) return;
+  area.style.maxHeight = "none";
+  until.addEventListener("abort", () => area.style.removeProperty("max-height"));
 }
 
 const widget: AnyWidget<Traits> = {
@@ -42,7 +45,7 @@ const widget: AnyWidget<Traits> = {
     const { mount } = await viewerOf(parts.viewer);
     if (signal.aborted) return;
     clearBackground(el);
-    fitMarimo(el);
+    liftHeightLimit(el, signal);
     const view = mount(
       el,
       { ...model.get("_payload"), cell: model.get("_cell") },

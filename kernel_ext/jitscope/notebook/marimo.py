@@ -1,14 +1,12 @@
 """marimo ties a widget to the cell that made it, so no widget can be shared between cells."""
 
-import sys
 from typing import Any
 
+from jitscope.hooks.marimo_cells import is_running
+
+__all__ = ["free_with_cell", "is_running"]
+
 _made: set[Any] = set()
-
-
-def is_running() -> bool:
-    marimo = sys.modules.get("marimo")
-    return marimo is not None and bool(marimo.running_in_notebook())
 
 
 def free_with_cell(*widgets: Any) -> None:
