@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from types import CodeType
 
+from jitscope.hooks.marimo_cells import lost_indent
 from jitscope.hooks.paths import FileKind, kind_of_path
 from jitscope.report.privacy import without_home
 from jitscope.report.record import StackId
@@ -114,6 +115,9 @@ class Sources:
         """`extent` is (column, end line, end column) as Python gives them, in UTF-8 bytes."""
         key = (filename, line, function, extent)
         if key not in self._locations:
+            column, end_line, end_column = extent
+            if column is not None and end_column and (indent := lost_indent(filename, line)):
+                extent = (column + indent, end_line, end_column + indent)
             self._locations[key] = self._locate(self._file(filename), line, function, extent)
         return self._locations[key]
 
