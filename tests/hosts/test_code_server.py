@@ -102,17 +102,6 @@ class TestWithAKernel:
         search.clear()
         expect(window.cells.first).to_have_attribute("aria-setsize", str(len(CELLS)))
 
-    def test_shift_enter_runs_the_cell_once_and_its_new_explorer_is_live(self, live):
-        _, window, kernel = live
-        kernel.python("None", before="before = report")
-        window.explorer().node("tanh").click()
-        window.page.keyboard.press("Shift+Enter")
-        kernel.wait_for("report is not before")
-        expect(window.explorer().source).to_contain_text("In [4]")
-        window.explorer().node("sin").click()
-        kernel.wait_for("getattr(report.widget().selection, 'name', '') == 'sin'")
-        assert kernel.python("len(In) - 1") == "4"
-
     def test_the_wheel_scrolls_a_pane_or_the_notebook_but_not_both(self, live):
         _, window, _ = live
         view, mouse = window.explorer(), window.page.mouse
@@ -138,6 +127,17 @@ class TestWithAKernel:
         expect(view.root.get_by_role("tab")).to_have_count(1)
         assert view.root.bounding_box()["height"] == before["height"]
         view.press("Show the other views")
+
+    def test_shift_enter_runs_the_cell_once_and_its_new_explorer_is_live(self, live):
+        _, window, kernel = live
+        kernel.python("None", before="before = report")
+        window.explorer().node("tanh").click()
+        window.page.keyboard.press("Shift+Enter")
+        kernel.wait_for("report is not before")
+        expect(window.explorer().source).to_contain_text("In [4]")
+        window.explorer().node("sin").click()
+        kernel.wait_for("getattr(report.widget().selection, 'name', '') == 'sin'")
+        assert kernel.python("len(In) - 1") == "4"
 
     def test_saved_it_is_a_summary_and_with_the_renderer_an_explorer(self, live, browser, tmp_path):
         first, window, _ = live

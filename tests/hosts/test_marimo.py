@@ -1,6 +1,7 @@
 """A real marimo server in Chromium. Its editor has a kernel process, and its apps a thread each."""
 
 import os
+import re
 import shutil
 from contextlib import contextmanager
 from pathlib import Path
@@ -81,7 +82,8 @@ def test_it_lowers_a_kernel_and_tries_a_fix(page):
     expect(view.kernels.locator(".gpu-figures")).to_be_visible(timeout=SLOW_MS)
     view.press("Try it")
     findings = view.root.get_by_label("Findings")
-    expect(findings).to_contain_text("2 graphs become 1, same values", timeout=SLOW_MS)
+    expect(findings).to_contain_text(re.compile("Tried|Not tried, because"), timeout=SLOW_MS)
+    expect(findings).to_contain_text("2 graphs become 1, same values")
 
 
 def test_it_has_marimos_theme_and_not_the_systems(page, mode):

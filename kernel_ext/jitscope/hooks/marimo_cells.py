@@ -1,5 +1,6 @@
 """Whether marimo runs the user's code, and how it places that code in its file."""
 
+import ast
 import importlib
 import linecache
 import sys
@@ -24,3 +25,18 @@ def lost_indent(filename: str, line: int) -> int:
         if 0 <= index < len(lines) and in_file.endswith(lines[index]):
             return int(len(in_file) - len(lines[index]) - position.col_offset)
     return 0
+
+
+def as_run(module: ast.Module) -> ast.Module:
+    """A notebook's file has a function for each cell, but its body runs at the top level."""
+    if not any(ast.unparse(each) == "import marimo" for each in module.body[:3]):
+        return module
+    statements: list[ast.stmt] = []
+    for each in module.body:
+        if isinstance(each, ast.FunctionDef | ast.AsyncFunctionDef) and any(
+            ast.unparse(decorator).startswith("app.cell") for decorator in each.decorator_list
+        ):
+            statements += [inner for inner in each.body if not isinstance(inner, ast.Return)]
+        else:
+            statements.append(each)
+    return ast.Module(statements, module.type_ignores)
