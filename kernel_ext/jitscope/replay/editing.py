@@ -10,6 +10,7 @@ from types import CodeType, FunctionType
 
 import torch
 
+from jitscope.hooks import marimo_cells
 from jitscope.probes.sources import last_line
 from jitscope.replay.apart import NotRunError
 from jitscope.replay.kept_calls import UserCall
@@ -24,7 +25,8 @@ def apply_edit(filename: str, at: Location, edit: str) -> None:
     lines[at.line - 1] = edit
     text = "\n".join(lines) + "\n"
     try:
-        module = compile(text, filename, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+        tree = marimo_cells.as_run(ast.parse(text, filename))
+        module = compile(tree, filename, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
     except SyntaxError:
         raise NotRunError("the source around its line is not plain Python") from None
     linecache.cache[filename] = len(text), None, text.splitlines(keepends=True), filename
