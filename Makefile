@@ -6,6 +6,8 @@ LOCK := requirements-dev.lock
 PYTEST_OPTIONS ?= --numprocesses 2 --dist loadscope
 TESTS ?= tests/report/test_builder.py tests/released tests/twins tests/analysis \
 	tests/probes/dynamo tests/probes/graphs/test_stages.py tests/probes/inductor/test_schedule.py
+FIREFOX_TESTS ?= $(patsubst %,tests/browser/test_%.py,explorer search code_view workbench \
+	navigation jupyterlab)
 FIRST_NOTEBOOK := $(firstword $(sort $(wildcard notebooks/*.ipynb)))
 
 export PATH := $(BIN):$(PATH)
@@ -13,7 +15,7 @@ export PATH := $(BIN):$(PATH)
 export JUPYTER_PATH := $(CURDIR)/extension/build/jupyter
 
 .PHONY: lab check test matrix differential benchmark lint format frontend browser screenshot wheel \
-	lock pre-commit
+	lock pre-commit hosts firefox
 
 lab: frontend
 	"$(BIN)/python" -m jupyterlab --allow-root $(FIRST_NOTEBOOK) $(LAB_OPTIONS)
@@ -30,6 +32,16 @@ test: lint browser
 # The capture tests on every supported torch. MATRIX_OPTIONS=--quick takes the oldest and newest.
 matrix: frontend
 	"$(BIN)/python" tests/matrix.py $(MATRIX_OPTIONS)
+
+# code-server and marimo. docs/hosts.md says how they are found.
+hosts: frontend browser
+	JITSCOPE_SLOW=1 "$(BIN)/python" -m pytest -rs tests/hosts
+
+# Playwright 1.66 sends a command that Firefox 157 does not know.
+firefox: frontend
+	"$(BIN)/python" -m pip install --quiet --target .venv/for-firefox playwright==1.60.0
+	JITSCOPE_FIREFOX="$${JITSCOPE_FIREFOX:-$$(command -v firefox || echo firefox)}" JITSCOPE_SLOW=1 \
+		PYTHONPATH=.venv/for-firefox "$(BIN)/python" -m pytest $(FIREFOX_TESTS)
 
 # Generated cells, with and without the magic. DIFFERENTIAL_OPTIONS=--help lists the options.
 differential: $(INSTALLED)
