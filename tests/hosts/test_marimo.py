@@ -90,6 +90,7 @@ def test_it_has_marimos_theme_and_not_the_systems(page, mode):
     assert page.evaluate("matchMedia('(prefers-color-scheme: light)').matches")
     expect_theme(explorer(page, REPORT), dark=True)
     if mode == "edit":
+        page.evaluate("document.activeElement.blur()")  # In the explorer, the key is its own.
         page.keyboard.press("ControlOrMeta+k")
         page.get_by_placeholder("Type to search").fill("Set theme: light")
         page.keyboard.press("Enter")
