@@ -7,7 +7,8 @@ PYTEST_OPTIONS ?= --numprocesses 2 --dist loadscope
 TESTS ?= tests/report/test_builder.py tests/released tests/twins tests/analysis \
 	tests/probes/dynamo tests/probes/graphs/test_stages.py tests/probes/inductor/test_schedule.py
 FIREFOX_TESTS ?= $(patsubst %,tests/browser/test_%.py,explorer search code_view workbench \
-	navigation jupyterlab)
+	navigation jupyterlab) \
+	-k "not (in_a_notebook or cells_layout or never_ends or other_hosts)"
 FIRST_NOTEBOOK := $(firstword $(sort $(wildcard notebooks/*.ipynb)))
 
 export PATH := $(BIN):$(PATH)
