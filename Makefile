@@ -13,7 +13,7 @@ export PATH := $(BIN):$(PATH)
 export JUPYTER_PATH := $(CURDIR)/extension/build/jupyter
 
 .PHONY: lab check test matrix differential benchmark lint format frontend browser screenshot wheel \
-	lock pre-commit
+	lock pre-commit site
 
 lab: frontend
 	"$(BIN)/python" -m jupyterlab --allow-root $(FIRST_NOTEBOOK) $(LAB_OPTIONS)
@@ -68,6 +68,11 @@ browser: $(INSTALLED)
 
 screenshot: frontend browser
 	cd tests && "$(BIN)/python" -m browser.readme_picture ../docs/images/explorer.png
+	cd tests && PYTHONPATH=../docs/site "$(BIN)/python" -m browser.recipe_pictures
+
+# The manual as a site, in dist/site. Each recipe is run, for the explorer in its page.
+site: frontend
+	"$(BIN)/python" -m sphinx --fail-on-warning --fresh-env -c docs/site docs dist/site
 
 wheel: $(INSTALLED)
 	"$(BIN)/python" -m build --wheel

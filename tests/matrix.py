@@ -16,7 +16,7 @@ COLAB = [
 COLAB_TESTS = [
     "browser/test_widget_host.py",
     "notebook/test_completion.py",
-    "notebook/test_cell_names.py",
+    "notebook/test_earlier_cells.py",
 ]
 MATRIX = {
     "2.11": ("3.12", ["torch==2.11.0"]),

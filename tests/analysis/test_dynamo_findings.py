@@ -48,3 +48,17 @@ def test_a_new_definition_says_whether_its_graph_is_the_same(notebook):
     said = notebook.jit(cell.format(2)).said
     assert "defined again" in said
     assert "the same graph" not in said
+
+
+def test_blocks_that_are_compiled_one_by_one_go_by_their_own_names(notebook):
+    ran = notebook.jit(
+        """
+        blocks = [torch.nn.Linear(4, 4) for _ in range(3)]
+        for block in blocks:
+            block.compile(backend="eager")
+        y = torch.nn.Sequential(*blocks)(torch.ones(4))
+        """,
+        "",
+    )
+    assert "`Linear.forward` recompiled" in ran.said and "`input.requires_grad`" in ran.said
+    assert "expected once" in ran.said

@@ -3,8 +3,6 @@
 The matrix runs this on Colab's releases of torch, IPython, ipykernel and ipywidgets.
 """
 
-import re
-
 import ipywidgets
 import pytest
 from playwright.sync_api import expect

@@ -151,7 +151,7 @@ def _of_backend(known: BackendFailure | None, message: str, report: ReportData) 
         text = f"{_STEPS[known.step]} {operator} without knowing whether {code(question[0])}."
         fix = "If you know the answer, state it before that line with `torch._check`."
         return text, advise(f"{meanings}.", fix, _AVOID), at
-    text = f"{_STEPS[known.step]} {operator}: {known.error}: {known.reason}"
+    text = f"{_STEPS[known.step]} {operator}: {known.error}: {known.reason.rstrip('.')}."
     return text, advise("", _AVOID if at else None), at
 
 

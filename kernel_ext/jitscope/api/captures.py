@@ -12,7 +12,7 @@ from jitscope.analysis.compare.reports import compare, with_comparison
 from jitscope.analysis.explain import explain, with_finding
 from jitscope.analysis.partial import STILL_RUNNING, is_interrupt
 from jitscope.api import repros, trial_store
-from jitscope.api.cell_names import cell_name
+from jitscope.api.cells import find_cell
 from jitscope.api.diff import name_of, opened
 from jitscope.api.explaining import explained
 from jitscope.api.options import OptionError, Options
@@ -64,7 +64,7 @@ class Capture:
             holds_calls=options.try_fixes,
             caches=GRAPH_CACHES if options.caches else (),
         )
-        self.recorder: Recorder = Recorder(settings, cell_name)
+        self.recorder: Recorder = Recorder(settings, find_cell)
         self._kept = self.recorder.shared(KeptCalls)
         self._cases = self.recorder.shared(Cases)
         self._isolation = self.recorder.shared(Isolation)

@@ -177,7 +177,9 @@ def _trial(
         return _Run(Tally.of_error(error), values)
     cells = {filename: name for name, filename in files.items() if name.startswith("In [")}
     settings = Settings(build=False, caches=GRAPH_CACHES if start else (), cache_writes="always")
-    session = Session(Recorder(settings, cells.get))
+    session = Session(
+        Recorder(settings, lambda file, lines: (cells[file], lines) if file in cells else None)
+    )
     session.start()
     values, error = _make(calls, compiles=True)
     return _Run(tally_of(explain(session.stop(), error), error), values)

@@ -9,7 +9,7 @@ import torch
 
 from jitscope.hooks.clock import Clock, Mark
 from jitscope.hooks.drift import Milestone
-from jitscope.probes.sources import CellNamer, Sources
+from jitscope.probes.sources import CellFinder, Sources
 from jitscope.report.builder import Item, ReportBuilder
 from jitscope.report.caches import CacheName
 from jitscope.report.findings import Gap
@@ -49,11 +49,11 @@ class Position(threading.local):
 
 
 class Recorder:
-    def __init__(self, settings: Settings, cell_name: CellNamer | None = None) -> None:
+    def __init__(self, settings: Settings, find_cell: CellFinder | None = None) -> None:
         self.settings = settings
         self.report = ReportBuilder(str(torch.__version__), settings.first_id)
         self.new_id = self.report.new_id
-        self.sources = Sources(self.new_id, cell_name)
+        self.sources = Sources(self.new_id, find_cell)
         self.position = Position()
         self.clock = Clock()
         self.gaps: dict[Gap, Exception | None] = {}

@@ -12,8 +12,8 @@ from jitscope.report.privacy import without_home
 from jitscope.report.record import StackId
 from jitscope.report.source import Excerpt, Location, SourceFile, Span, Stack
 
-CellNamer = Callable[[str], str | None]
-"""Gives `In [3]` for the file name of a notebook cell, and None for any other."""
+CellFinder = Callable[[str, list[str]], tuple[str, list[str]] | None]
+"""From a file's name and lines to those of the notebook's cell that it stands for, if any."""
 
 Extent = tuple[int | None, int | None, int | None]
 
@@ -46,9 +46,9 @@ class _File:
 
 
 class Sources:
-    def __init__(self, new_id: Callable[[], int], cell_name: CellNamer | None) -> None:
+    def __init__(self, new_id: Callable[[], int], find_cell: CellFinder | None) -> None:
         self._new_id = new_id
-        self._cell_name = cell_name
+        self._find_cell = find_cell
         self._files: dict[str, _File] = {}
         self._kinds: dict[str, FileKind] = {}
         self._locations: dict[object, Location] = {}
@@ -164,9 +164,9 @@ class Sources:
     def _file(self, filename: str) -> _File:
         if filename not in self._files:
             lines = [line.rstrip("\r\n") for line in linecache.getlines(filename)]
-            cell = self._cell_name(filename) if self._cell_name else None
+            cell = self._find_cell(filename, lines) if self._find_cell else None
             self._files[filename] = (
-                _File(cell, "cell", lines)
+                _File(cell[0], "cell", cell[1])
                 if cell
                 # Code with no text was generated, as the methods of a dataclass are.
                 else _File(

@@ -12,7 +12,7 @@ from types import CodeType
 from typing import Any
 
 from jitscope.api.captures import Capture
-from jitscope.api.cell_names import name_cell
+from jitscope.api.cells import name_cell
 from jitscope.notebook.cell.own_compile import has_own_compile
 from jitscope.notebook.cell.planner import Planner
 from jitscope.notebook.cell.skeleton import build_skeleton

@@ -1,4 +1,4 @@
-"""The manual's Python examples run, and its links lead somewhere."""
+"""The reference pages' Python examples run, and the manual's links lead somewhere."""
 
 import re
 from pathlib import Path
@@ -7,8 +7,9 @@ import pytest
 
 from jitscope.session import lifecycle
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 PAGES = [*sorted(ROOT.glob("[CR]*.md")), *sorted((ROOT / "docs").glob("*.md"))]
+RECIPES = sorted((ROOT / "docs/questions").glob("*.md"))
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # What a page may take for granted from the reader's earlier cells.
 EARLIER = """
@@ -48,7 +49,7 @@ def test_each_file_that_the_architecture_page_names_exists():
     assert [name for name in named if not any(path.endswith(f"/{name}") for path in paths)] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES + RECIPES, ids=lambda page: page.name)
 def test_the_links_lead_somewhere(page):
     prose = re.sub(r"`[^`\n]+`", "code", page.read_text())
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
