@@ -90,7 +90,7 @@ def add_capture_flags(parser: argparse.ArgumentParser) -> None:
         action="append",
         metavar="NAME",
         help=f"also generate for a GPU or CPU that need not be present: {devices.OVERVIEW}; "
-        "may be repeated",
+        "NAME:N gives a GPU N multiprocessors; may be repeated",
     )
     add(
         "--asm",

@@ -82,9 +82,8 @@ class Options:
 
     @property
     def gpus(self) -> tuple[str, ...]:
-        """The targets by architecture, each once. The CPU's code is always generated."""
-        found = (devices.named(name) for name in self._target_names)
-        return tuple(dict.fromkeys(device.name for device in found if device))
+        """The targets as they were named. The CPU's code is always generated."""
+        return tuple(name for name in self._target_names if devices.named(name))
 
     @property
     def _target_names(self) -> Sequence[str]:
@@ -96,8 +95,7 @@ class Options:
             raise TypeError(f"target takes a name or a list of names, not {self.target!r}.")
         for name in names:
             if name != "cpu" and devices.named(name) is None:
-                nearest = unknown("target", name.lower(), devices.NAMES)
-                raise OptionError(f"{nearest} The targets are {devices.OVERVIEW}.")
+                raise OptionError(_why_no_target(name))
 
     @property
     def _uses_inductor(self) -> bool:
@@ -120,6 +118,20 @@ class Options:
                 torch.compile(lambda: None, **self.compile_arguments)
             except (RuntimeError, TypeError) as error:
                 raise OptionError(str(error)) from None
+
+
+def _why_no_target(name: str) -> str:
+    start = name.partition(":")[0]
+    device = devices.CPU if start == "cpu" else devices.named(start)
+    if device is None:
+        nearest = unknown("target", start.lower(), devices.NAMES)
+        return f"{nearest} The targets are {devices.OVERVIEW}."
+    if device.is_cpu:
+        return f"Bad target {name}: only a GPU takes a number of multiprocessors."
+    return (
+        f"Bad target {name}: after the colon comes the number of multiprocessors, from 1 to "
+        f"{devices.MOST_MULTIPROCESSORS}. The {device.card} has {device.multiprocessors}."
+    )
 
 
 def check_repro_path(path: str | os.PathLike[str]) -> None:

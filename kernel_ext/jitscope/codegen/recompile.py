@@ -111,7 +111,7 @@ def _varied(report: ReportData, device: Device, change: Variation) -> ReportData
         part = replace(part, kernels=tuple(_lowerable(each, part, device) for each in part.kernels))
         varied = extended(varied, (*generated_items(part), *part.gaps))
     if device != devices.CPU and all(each.name != device.name for each in varied.targets):
-        target = Target(device.name, device.card, is_cpu=device.is_cpu)
+        target = Target(device.name, device.card, False, (), device.is_cpu, device.multiprocessors)
         varied = replace(varied, targets=(*varied.targets, target))
     return explain_compiled(varied)
 

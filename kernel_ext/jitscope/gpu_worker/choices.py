@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 import torch
+from torch.utils._ordered_set import OrderedSet
 
 from jitscope.codegen.devices import Device
 from jitscope.hooks import compat
@@ -16,21 +17,34 @@ UNTIMED = {
     "benchmark_fusion": False,
     "benchmark_epilogue_fusion": False,
     "benchmark_combo_kernel": False,
-    "max_autotune_gemm_backends": "ATEN,TRITON",
-    "max_autotune_conv_backends": "ATEN,TRITON",
     "triton.autotune_at_compile_time": False,
 }
 """Inductor's options, set so that it launches nothing while it compiles."""
+_BACKEND_OPTIONS = ("max_autotune_gemm_backends", "max_autotune_conv_backends")
+_BACKENDS = ("ATEN", "TRITON")
+"""The others, such as CUTLASS, build their candidates with the card's own tools."""
+
+
+def untimed(options: dict[str, Any]) -> dict[str, Any]:
+    """The user's options, as far as they can be followed without a card."""
+    backends = {}
+    for name in _BACKEND_OPTIONS:
+        allowed = [each for each in _BACKENDS if each in options.get(name, "").upper()]
+        backends[name] = ",".join(allowed or _BACKENDS)
+    return options | UNTIMED | backends
 
 
 def install(device: Device) -> None:
     from torch._inductor import config
+    from torch._inductor.runtime.coordinate_descent_tuner import CoordescTuner
     from torch._inductor.select_algorithm import AlgorithmSelectorCache
 
     # It loads each compiled kernel onto the device.
     config.use_static_cuda_launcher = False
     config.use_static_triton_launcher = False
     AlgorithmSelectorCache.__call__ = _first_template
+    # It times the split of a mixed-order reduction, starting from the heuristic's.
+    CoordescTuner.autotune_single_field = staticmethod(lambda measure, start, *_, **__: start)
     torch._C._conv_determine_backend_memory_format = _convolution_layout
     # Without a device, torch would silently fall back to the unfused formula.
     composite = torch._C.DispatchKey.CompositeImplicitAutograd
@@ -38,16 +52,26 @@ def install(device: Device) -> None:
     aten.scaled_dot_product_attention.default.py_impl(composite)(rule)
 
 
-def _first_template(selector: Any, name: str, choices: list[Any], *_: Any, **__: Any) -> Any:
+def _first_template(
+    selector: Any, name: str, choices: list[Any], input_nodes: Any, layout: Any, *_: Any, **how: Any
+) -> Any:
     """Templates are on offer only under `max-autotune`, and they are what there is to see."""
-    from torch._inductor.ir import TritonTemplateCallerBase
+    from torch._inductor import config, ir
     from torch._inductor.select_algorithm import NoValidChoicesError
 
     offered = [choice for choice in choices if choice is not None]
     if not offered:
         raise NoValidChoicesError(f"Inductor has no implementation of {name} for this GPU.")
-    templates = [choice for choice in offered if isinstance(choice, TritonTemplateCallerBase)]
-    return compat.selected_algorithm((templates or offered)[0])
+    templates = [choice for choice in offered if isinstance(choice, ir.TritonTemplateCallerBase)]
+    library = [choice for choice in offered if choice not in templates]
+    library_wins = config.test_configs.force_extern_kernel_in_multi_template
+    if library_wins and templates and library and how.get("return_multi_template"):
+        # As on a card, the scheduler then replaces the undecided node with the library's call.
+        ranks = {choice: float(rank) for rank, choice in enumerate((*library, *templates))}
+        node = ir.MultiTemplateBuffer(layout, input_nodes, lambda *_, **__: ranks, offered, OrderedSet())
+        return compat.selected_algorithm(ir.TensorBox.create(node), None)
+    first = (templates or offered)[0]
+    return compat.selected_algorithm(first.output_node(), first)
 
 
 def _convolution_layout(inputs: Any, weight: Any, backend: Any) -> Any:

@@ -1,11 +1,9 @@
 """Makes this process believe in one GPU, on which nothing may be allocated, timed or launched."""
 
 import ctypes
-import functools
 from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
 
 import torch
 
@@ -20,9 +18,9 @@ def install(device: Device) -> None:
     _answer_for_cuda(device)
     _keep_tensors_fake()
     _answer_for_triton(device)
-    _keep_constants_on_cpu()
-    from jitscope.gpu_worker import autograd, choices
+    from jitscope.gpu_worker import autograd, choices, constants
 
+    constants.install()
     autograd.install()
     choices.install(device)
 
@@ -45,7 +43,7 @@ def _answer_for_cuda(device: Device) -> None:
     major, minor = device.capability
     properties = SimpleNamespace(
         name=device.card,
-        gcnArchName=device.name if device.is_amd else device.card,
+        gcnArchName=device.architecture if device.is_amd else device.card,
         major=major,
         minor=minor,
         multi_processor_count=device.multiprocessors,
@@ -89,9 +87,9 @@ def _answer_for_triton(device: Device) -> None:
     from triton.backends.compiler import GPUTarget
 
     if device.is_amd:
-        target = GPUTarget("hip", device.name, device.warp_size)
+        target = GPUTarget("hip", device.architecture, device.warp_size)
     else:
-        target = GPUTarget("cuda", int(device.name.removeprefix("sm_")), device.warp_size)
+        target = GPUTarget("cuda", int(device.architecture.removeprefix("sm_")), device.warp_size)
     properties = {"max_shared_mem": device.shared_per_block}
     driver = SimpleNamespace(
         get_current_target=_constant(target),
@@ -109,31 +107,3 @@ def _answer_for_triton(device: Device) -> None:
 
     triton_helpers.set_driver_to_gpu = _constant(None)
     autotune_cache.AutotuneCache.create = staticmethod(_constant(None))
-
-
-class _OnCpu(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
-    def __torch_function__(
-        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        def moved(value: Any) -> Any:
-            return torch.device("cpu") if isinstance(value, torch.device) else value
-
-        named = {name: moved(value) for name, value in (kwargs or {}).items()}
-        return function(*map(moved, args), **named)
-
-
-def _keep_constants_on_cpu() -> None:
-    """Inductor folds uniform tensors by computing one element of each, and copies the others."""
-    from torch._inductor.fx_passes.joint_graph import UniformValueConstantFolder as Folder
-    from torch._inductor.graph import GraphLowering
-
-    def on_cpu(method: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(method)
-        def moved(*args: Any, **kwargs: Any) -> Any:
-            with _OnCpu():
-                return method(*args, **kwargs)
-
-        return moved
-
-    Folder.__init__, Folder.run = on_cpu(Folder.__init__), on_cpu(Folder.run)
-    GraphLowering.constant_name = lambda lowering, name, device_override: name

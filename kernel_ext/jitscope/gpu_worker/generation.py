@@ -13,8 +13,8 @@ from jitscope.codegen.client import GpuError
 from jitscope.codegen.cpp import sources
 from jitscope.codegen.devices import CPU, Device
 from jitscope.codegen.transport.programs import Program
-from jitscope.gpu_worker import fake_cpu
-from jitscope.gpu_worker.choices import UNTIMED
+from jitscope.gpu_worker import constants, fake_cpu
+from jitscope.gpu_worker.choices import untimed
 from jitscope.gpu_worker.errors import explain
 from jitscope.gpu_worker.rebuild import Rebuilt
 from jitscope.probes.graphs.snapshot import continuing
@@ -39,7 +39,7 @@ def compile_program(
     if device.is_cpu:
         _keep_on_cpu(device, program)
     else:
-        program.inductor_options |= UNTIMED
+        program.inductor_options = untimed(program.inductor_options)
     with _state_of(program, "cpu" if device.is_cpu else "cuda"):
         try:
             report, failure = _compile(program, settings, dynamo, constant_floats=False)
@@ -68,6 +68,7 @@ def _compile(
         with (
             torch._guards.tracing(torch._guards.TracingContext(rebuilt.fake_mode)),
             continuing(recorder, rebuilt.module, dynamo),
+            constants.lone_constants_filled(),
         ):
             options = program.inductor_options
             compile_fx.compile_fx(rebuilt.module, rebuilt.inputs, config_patches=options)

@@ -43,7 +43,9 @@ class Rebuilt:
         self._symbols: dict[Any, Any] = {}
         self._bases: dict[int, Any] = {}
         given = [step for step in program.steps if step.op == "placeholder"]
-        self._shared = Counter(s.example.storage for s in given if isinstance(s.example, Shaped))
+        outside = (s.example if s.op == "placeholder" else s.attribute for s in program.steps)
+        self._outside = [each for each in outside if isinstance(each, Shaped)]
+        self._shared = Counter(each.storage for each in self._outside)
         self._constants = {
             step.name: step.example.value
             for step in given
@@ -55,7 +57,9 @@ class Rebuilt:
 
     def _mark_as_dynamos(self) -> None:
         """Or else parameters are not static, and the backward saves other values."""
-        self.module._param_name_to_source = {}
+        state = (*self.module.named_parameters(remove_duplicate=False),
+                 *self.module.named_buffers(remove_duplicate=False))
+        self.module._param_name_to_source = {name: LocalSource(name) for name, _ in state}
         self.module.meta["dynamo_compile_id"] = torch._guards.CompileId(
             frame_id=0, frame_compile_id=0
         )
@@ -88,6 +92,8 @@ class Rebuilt:
     def _attribute(self, value: Any) -> Any:
         if is_subgraph(value):
             return self._module(value)
+        if isinstance(value, Shaped):
+            return self._outside_tensor(value)
         if isinstance(value, torch.Tensor):
             with self.fake_mode:
                 return self.fake_mode.from_tensor(value, static_shapes=True).to(GPU)
@@ -131,6 +137,9 @@ class Rebuilt:
             )
         if not isinstance(described, Shaped):
             return self._number(described)
+        return self._outside_tensor(described)
+
+    def _outside_tensor(self, described: Shaped) -> Any:
         tensor = self._tensor(described, shared=self._shared[described.storage] > 1)
         with self.fake_mode:
             if described.is_parameter:
@@ -174,10 +183,7 @@ class Rebuilt:
 
     def _extent(self, described: Shaped) -> Any:
         """The length, in this tensor's elements, of a storage that holds it and its relatives."""
-        examples = (step.example for step in self._program.steps if step.op == "placeholder")
-        relatives = [
-            e for e in examples if isinstance(e, Shaped) and e.storage == described.storage
-        ]
+        relatives = [each for each in self._outside if each.storage == described.storage]
         ends = []
         for each in relatives or [described]:
             steps = zip(map(self._number, each.shape), map(self._number, each.stride), strict=True)

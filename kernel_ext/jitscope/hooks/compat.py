@@ -112,9 +112,8 @@ def autograd_backward_marks() -> tuple[Any, Any]:
     return start, end
 
 
-def selected_algorithm(choice: Any) -> Any:
+def selected_algorithm(node: Any, choice: Any) -> Any:
     """What Inductor's algorithm selector returns for `choice`. Torch 2.11 gives the node alone."""
-    node = choice.output_node()
     return node if torch.__version__ < "2.12" else (node, choice)
 
 

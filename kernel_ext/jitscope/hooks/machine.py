@@ -29,6 +29,10 @@ def cpp_compiler() -> str | None:
         return None
 
 
+def has_gpu() -> bool:
+    return bool(torch.cuda.is_available())
+
+
 def architecture(device: Any) -> str:
     """Such as `sm_90` or `gfx942`, for a GPU that is present."""
     properties = torch.cuda.get_device_properties(device)

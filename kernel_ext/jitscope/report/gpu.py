@@ -4,7 +4,7 @@ from jitscope.report.record import Record
 
 
 class Target(Record):
-    """A GPU. `name` is what graphs and kernels call it, such as `sm_90`.
+    """A GPU. `name` is what graphs and kernels call it, such as `sm_90` or `sm_89:128`.
 
     Code for a target that was not `present` never ran on a GPU. `failures` say why some is missing.
     With `is_cpu`, it is instead a CPU with one instruction set, such as `avx512`.
@@ -15,6 +15,8 @@ class Target(Record):
     present: bool = False
     failures: tuple[str, ...] = ()
     is_cpu: bool = False
+    multiprocessors: int = 0
+    """Zero where it is not known."""
 
 
 class LaunchConfig(Record):

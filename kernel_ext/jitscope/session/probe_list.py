@@ -35,6 +35,7 @@ from jitscope.probes.graphs.passes import PassProbe
 from jitscope.probes.graphs.stages import StageProbe
 from jitscope.probes.graphs.tracing import TracingProbe
 from jitscope.probes.inductor.failures import BackendFailureProbe
+from jitscope.probes.inductor.gpu_statements import GpuStatementProbe
 from jitscope.probes.inductor.ir_origins import IrOriginsProbe
 from jitscope.probes.inductor.kernels import KernelProbe
 from jitscope.probes.inductor.loops import LoopProbe
@@ -73,6 +74,7 @@ PROBES: tuple[type[Probe], ...] = (
     PassProbe,
     IrOriginsProbe,
     StatementProbe,
+    GpuStatementProbe,
     ScheduleProbe,
     KernelProbe,  # After the schedule, whose hooks run inside the output code that this opens.
     SavedMemoryProbe,

@@ -1,7 +1,7 @@
 """Describes a Dynamo graph for a worker. The shapes of tensors travel, and their data stays."""
 
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -109,8 +109,9 @@ def describe(module: Any, inputs: Sequence[Any]) -> Program:
     import torch._functorch.config
     import torch._inductor.config
 
-    program = Program(on_gpu=any(getattr(value, "is_cuda", False) for value in inputs))
-    describer = _Describer(program)
+    given = (*inputs, *module.parameters(), *module.buffers())
+    program = Program(on_gpu=any(getattr(value, "is_cuda", False) for value in given))
+    describer = _Describer(program, getattr(module, "_param_name_to_source", None) or ())
     placeholders = module.graph.find_nodes(op="placeholder")
     program.steps = describer.steps(module, dict(zip(placeholders, inputs, strict=True)))
     device = "cuda" if program.on_gpu else "cpu"
@@ -144,8 +145,9 @@ def pack(
 
 
 class _Describer:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, state: Collection[str]) -> None:
         self._program = program
+        self._state = state
         self._storages: dict[StorageWeakRef, int] = {}
 
     def steps(self, module: Any, inputs: Mapping[Any, Any]) -> list[Step]:
@@ -158,6 +160,8 @@ class _Describer:
             attribute = operator.attrgetter(node.target)(module)
         if isinstance(attribute, torch.fx.GraphModule):
             attribute = self.steps(attribute, {})
+        elif isinstance(attribute, torch.Tensor) and node.target in self._state:
+            attribute = self._state_tensor(node, attribute)
         if "kernel_idx" in kwargs:
             self._add_triton_kernel(kwargs)
         if node in inputs:
@@ -166,6 +170,12 @@ class _Describer:
             example = tree_map(self._value, node.meta.get("example_value"))
         meta = {key: node.meta[key] for key in _CARRIED_META if key in node.meta}
         return Step(node.op, node.name, node.target, args, dict(kwargs), meta, example, attribute)
+
+    def _state_tensor(self, node: Any, real: Any) -> Shaped:
+        """Dynamo makes an optimizer's tensors and frozen weights attributes, and not inputs."""
+        if not _is_plain(node.meta.get("example_value")):
+            raise _cannot_travel(node, real)
+        return self._shaped(real)
 
     def _add_triton_kernel(self, launch: Mapping[str, Any]) -> None:
         from torch._higher_order_ops.triton_kernel_wrap import kernel_side_table as table
@@ -184,10 +194,7 @@ class _Describer:
             return self._shaped(traced if unchanged else real, real)
         if isinstance(traced, torch.SymInt):
             return self._value(traced)
-        kind = type(real).__name__
-        if isinstance(real, torch.Tensor) and real.layout is not torch.strided:
-            kind = f"{real.layout} tensor"
-        raise GpuError(f"Its input `{node.name}` is a `{kind}`. Only dense tensors can travel.")
+        raise _cannot_travel(node, real)
 
     def _value(self, value: Any) -> Any:
         if isinstance(value, torch.Tensor):
@@ -224,6 +231,13 @@ class _Describer:
             real.is_leaf,
             isinstance(real, torch.nn.Parameter),
         )
+
+
+def _cannot_travel(node: Any, real: Any) -> GpuError:
+    kind = type(real).__name__
+    if isinstance(real, torch.Tensor) and real.layout is not torch.strided:
+        kind = f"{real.layout} tensor"
+    return GpuError(f"Its input `{node.name}` is a `{kind}`. Only dense tensors can travel.")
 
 
 def _is_plain(tensor: Any) -> bool:

@@ -1,5 +1,6 @@
 """Which post-grad node each piece of Inductor's loop IR was lowered from."""
 
+import contextlib
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -16,6 +17,7 @@ from jitscope.sequences import unique
 
 class _Evaluating(threading.local):
     node: NodeId | None = None
+    subgraph_node: NodeId | None = None
 
 
 class IrOrigins:
@@ -47,9 +49,21 @@ class IrOrigins:
         result = self.of_operation(scheduled.node)
         return unique(node for node in (*(n for n in inlined if n != result), result) if node)
 
+    @contextlib.contextmanager
+    def inside_subgraph(self, node: Any) -> Iterator[None]:
+        """For a subgraph such as a `score_mod`, of which Inductor names only the caller."""
+        thread = self.evaluating
+        outer, thread.subgraph_node = thread.subgraph_node, self._lineage.node_id(node)
+        try:
+            yield
+        finally:
+            thread.subgraph_node = outer
+
     def being_lowered(self, value: Any = None) -> NodeId | None:
         from torch._inductor.virtualized import V
 
+        if self.evaluating.subgraph_node:
+            return self.evaluating.subgraph_node
         node = getattr(V.graph, "current_node", None)
         if node is not None and node.op == "output":
             return self._copied_for_output(value)

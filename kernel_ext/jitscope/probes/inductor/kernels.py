@@ -113,7 +113,7 @@ class KernelProbe(Probe):
             output.define(kernel_name, kernel_body)
 
     def _kernel_used(
-        self, name: str, scheduling: Any, source: str, schedule: Any, *_: Any, **__: Any
+        self, name: str, scheduling: Any, source: str, schedule: Any, kernel: Any = None, *_: Any, **__: Any
     ) -> None:
         output, thread = self._output.current, self._thread
         if output is None or name not in output.callees:
@@ -122,7 +122,11 @@ class KernelProbe(Probe):
         pieces = [thread.joined[source]] if source in thread.joined else self._pieces_of(source)
         for buffer in pieces:
             output.link(name, self._tagger.listing(buffer))
-        thread.joined.clear()
+        # One combo node may become several kernels, which are all written before any is defined.
+        if members := getattr(kernel, "sub_kernels", None):
+            schedule = [node for each in members for node in each.features.node_schedule]
+        else:
+            thread.joined.clear()
         fused = [node for node in schedule if hasattr(node, "node")]
         scheduled = [part for node in fused for part in node.get_nodes()]
         nodes = unique(node for part in scheduled for node in self._ir_origins.of_scheduled(part))

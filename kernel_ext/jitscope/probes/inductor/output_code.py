@@ -86,6 +86,8 @@ class OutputCode:
             if is_value_statement(text) and set(callee.line_nodes[place]) <= callee.templates:
                 callee.line_nodes[place] += nodes
         callee.templates.update(nodes)
+        # The nodes of a subgraph, such as a `score_mod`, are in no schedule.
+        callee.nodes += (node for linked in callee.line_nodes for node in linked)
 
     def add_extern(self, operation: str, name: str, symbol: str, nodes: Iterable[NodeId]) -> None:
         callee = Callee(KernelId(self._new_id()), name, "extern", nodes=list(nodes), symbol=symbol)

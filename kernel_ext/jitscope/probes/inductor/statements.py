@@ -81,7 +81,6 @@ class StatementProbe(Probe):
         kernels = milestones.finished_kernels(seen.report)
         if seen.reached(milestones.LOOPS_GENERATED) and not any(map(_has_link, kernels)):
             yield "No statement of any kernel is linked to a node."
-        # Some of Triton's kernels, such as those for `foreach`, are known to lose their links.
         elif thin := next((k for k in kernels if k.kind == "cpp" and _is_mostly_unlinked(k)), None):
             yield f"Most statements of `{thin.name}` are linked to no node."
 
