@@ -2,10 +2,10 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.utils._ordered_set import OrderedSet
 
 from jitscope.codegen.devices import Device
 from jitscope.hooks import compat
@@ -37,12 +37,14 @@ def untimed(options: dict[str, Any]) -> dict[str, Any]:
 def install(device: Device) -> None:
     from torch._inductor import config
     from torch._inductor.runtime.coordinate_descent_tuner import CoordescTuner
+    from torch._inductor.scheduler import Scheduler
     from torch._inductor.select_algorithm import AlgorithmSelectorCache
 
     # It loads each compiled kernel onto the device.
     config.use_static_cuda_launcher = False
     config.use_static_triton_launcher = False
     AlgorithmSelectorCache.__call__ = _first_template
+    Scheduler.speedup_by_fusion = _unless_undecided(Scheduler.speedup_by_fusion)
     # It times the split of a mixed-order reduction, starting from the heuristic's.
     CoordescTuner.autotune_single_field = staticmethod(lambda measure, start, *_, **__: start)
     torch._C._conv_determine_backend_memory_format = _convolution_layout
@@ -53,7 +55,7 @@ def install(device: Device) -> None:
 
 
 def _first_template(
-    selector: Any, name: str, choices: list[Any], input_nodes: Any, layout: Any, *_: Any, **how: Any
+    selector: Any, name: str, choices: list[Any], input_nodes: Any, layout: Any, *_: Any, **__: Any
 ) -> Any:
     """Templates are on offer only under `max-autotune`, and they are what there is to see."""
     from torch._inductor import config, ir
@@ -65,13 +67,26 @@ def _first_template(
     templates = [choice for choice in offered if isinstance(choice, ir.TritonTemplateCallerBase)]
     library = [choice for choice in offered if choice not in templates]
     library_wins = config.test_configs.force_extern_kernel_in_multi_template
-    if library_wins and templates and library and how.get("return_multi_template"):
+    if library_wins and templates and library:
         # As on a card, the scheduler then replaces the undecided node with the library's call.
         ranks = {choice: float(rank) for rank, choice in enumerate((*library, *templates))}
-        node = ir.MultiTemplateBuffer(layout, input_nodes, lambda *_, **__: ranks, offered, OrderedSet())
+        node = compat.undecided_template(layout, input_nodes, ranks)
         return compat.selected_algorithm(ir.TensorBox.create(node), None)
     first = (templates or offered)[0]
     return compat.selected_algorithm(first.output_node(), first)
+
+
+def _unless_undecided(speedup_by_fusion: Callable[..., Any]) -> Callable[..., Any]:
+    """A node that the library is to win takes no epilogue, which a card finds out by timing."""
+    from torch._inductor.ir import MultiTemplateBuffer
+    from torch._inductor.scheduler import FusionResult
+
+    def untimed_speedup(scheduler: Any, *pair: Any) -> Any:
+        if any(isinstance(each.get_template_node(), MultiTemplateBuffer) for each in pair):
+            return FusionResult.fuse(False)
+        return speedup_by_fusion(scheduler, *pair)
+
+    return untimed_speedup
 
 
 def _convolution_layout(inputs: Any, weight: Any, backend: Any) -> Any:

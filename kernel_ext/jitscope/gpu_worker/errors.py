@@ -3,11 +3,10 @@
 import re
 
 from jitscope.codegen.client import GpuError
+from jitscope.hooks.machine import NO_GPU_ERROR
 from jitscope.report.privacy import without_home
 
 MAX_LENGTH = 1500
-
-_NO_DEVICE = re.compile(r"no NVIDIA driver|No \w+ GPUs|not (compiled|linked) with|'CUDA' backend")
 
 
 def explain(error: BaseException) -> str:
@@ -18,7 +17,7 @@ def explain(error: BaseException) -> str:
     if isinstance(error, GpuError):
         return str(error)
     text = str(error).strip()
-    if _NO_DEVICE.search(text):
+    if NO_GPU_ERROR.search(text):
         step = re.search(r"While executing %(\w+)", text)
         return f"{f'`{step[1]}`' if step else 'A step'} needs a real GPU even while it is compiled."
     if isinstance(error, CompilationError):

@@ -13,7 +13,7 @@ from jitscope.codegen.client import GpuError
 from jitscope.codegen.cpp import sources
 from jitscope.codegen.devices import CPU, Device
 from jitscope.codegen.transport.programs import Program
-from jitscope.gpu_worker import constants, fake_cpu
+from jitscope.gpu_worker import constants, dtypes, fake_cpu
 from jitscope.gpu_worker.choices import untimed
 from jitscope.gpu_worker.errors import explain
 from jitscope.gpu_worker.rebuild import Rebuilt
@@ -40,6 +40,10 @@ def compile_program(
         _keep_on_cpu(device, program)
     else:
         program.inductor_options = untimed(program.inductor_options)
+        program.autocast = program.gpu_autocast or program.autocast
+        if program.key:
+            with _state_of(program, "cuda"):
+                dtypes.follow_autocast(program)
     with _state_of(program, "cpu" if device.is_cpu else "cuda"):
         try:
             report, failure = _compile(program, settings, dynamo, constant_floats=False)

@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import inspect
 from types import CodeType, SimpleNamespace
 from typing import Any, Literal
 
@@ -115,6 +116,16 @@ def autograd_backward_marks() -> tuple[Any, Any]:
 def selected_algorithm(node: Any, choice: Any) -> Any:
     """What Inductor's algorithm selector returns for `choice`. Torch 2.11 gives the node alone."""
     return node if torch.__version__ < "2.12" else (node, choice)
+
+
+def undecided_template(layout: Any, inputs: Any, timings: dict[Any, float]) -> Any:
+    """A node whose choice is left to the scheduler. Torch 2.16 takes a second set of fusable inputs."""
+    from torch._inductor.ir import MultiTemplateBuffer
+    from torch.utils._ordered_set import OrderedSet
+
+    given = layout, inputs, lambda *_, **__: timings, list(timings)
+    missing = len(inspect.signature(MultiTemplateBuffer).parameters) - len(given)
+    return MultiTemplateBuffer(*given, *(OrderedSet() for _ in range(missing)))
 
 
 def distinct_tensor_sources(guard_manager: Any) -> list[str]:

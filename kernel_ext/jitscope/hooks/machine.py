@@ -1,9 +1,16 @@
 """What the installed torch and this machine offer: options, a C++ compiler and GPUs."""
 
+import re
 from typing import Any
 
 import torch
 import torch._inductor
+
+NO_GPU_ERROR = re.compile(
+    r"no NVIDIA driver|No \w+ GPUs|not (compiled|linked) with (CUDA|support for cuda)"
+    r"|'CUDA' backend|hasPrimaryContext expects a valid device"
+)
+"""What torch's CUDA and CPU-only builds say when they are asked for a GPU."""
 
 
 def backends() -> list[str]:

@@ -9,6 +9,11 @@ from jitscope.codegen.probes.assembly import AssemblyProbe
 from jitscope.codegen.probes.cpp_sources import CppSourceProbe
 from jitscope.codegen.probes.graph_packing import GraphPackingProbe
 from jitscope.codegen.probes.triton_kernels import TritonKernelProbe
+from jitscope.codegen.probes.missing_gpu import MissingGpuProbe
+from jitscope.overrides.absent_gpu.autocast import GpuAutocastOverride
+from jitscope.overrides.absent_gpu.dtypes import GpuDtypesOverride
+from jitscope.overrides.absent_gpu.flex_backward import FlexBackwardOverride
+from jitscope.overrides.absent_gpu.optimizers import GpuOptimizerOverride
 from jitscope.overrides.autograd_start import AutogradStartOverride
 from jitscope.overrides.caches import CachesOverride
 from jitscope.overrides.early_backward import EarlyBackwardOverride
@@ -94,8 +99,13 @@ PROBES: tuple[type[Probe], ...] = (
     CrashProbe,  # After the failures, whose lines it starts from.
     StackRoomOverride,
     # Other machines.
+    FlexBackwardOverride,  # Before those that are to see the graph which it keeps from Inductor.
     GraphPackingProbe,
     AbsentGpuProbe,
+    GpuDtypesOverride,  # After the sending, to mark each graph before it is described.
+    GpuAutocastOverride,
+    GpuOptimizerOverride,
+    MissingGpuProbe,
     TritonOnCpuOverride,  # After the workers' kernels have come in, to link those too.
     TritonKernelProbe,  # After all that add kernels.
     AssemblyProbe,

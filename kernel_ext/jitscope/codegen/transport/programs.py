@@ -10,9 +10,10 @@ from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._pytree import tree_map
 
 from jitscope.codegen.client import GpuError
-from jitscope.codegen.transport import pickling
+from jitscope.codegen.transport import dtype_sources, pickling
+from jitscope.hooks import gpu_autocast
 
-_CARRIED_META = ("tensor_dict", "custom")
+_CARRIED_META = ("tensor_dict", "custom", dtype_sources.READ_FROM)
 # These say where files go and how many processes write them, which is the worker's own business.
 LOCAL_OPTIONS = ("compile_threads", "worker_", "trace.", "cpp_wrapper", "aot_inductor.")
 
@@ -54,6 +55,8 @@ class Shaped:
     requires_grad: bool
     is_leaf: bool
     is_parameter: bool
+    result_of: dtype_sources.Result | None = None
+    """Under autocast, the earlier graph that made it."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,10 @@ class Program:
     """Its tensors are on a GPU already, so any that are on the CPU belong there."""
     grad_enabled: bool = True
     autocast: Any = None
+    gpu_autocast: Any = None
+    """What the user asked for on a GPU, while the tensors are on the CPU."""
+    key: str = ""
+    """Set if autocast may give its nodes other dtypes on a GPU."""
     matmul_precision: str = "highest"
     attention_backends: dict[str, bool] = field(default_factory=dict)
     deterministic: bool = False
@@ -118,6 +125,9 @@ def describe(module: Any, inputs: Sequence[Any]) -> Program:
     program.grad_enabled = torch.is_grad_enabled()
     if torch.is_autocast_enabled(device):
         program.autocast = torch.get_autocast_dtype(device)
+    if not program.on_gpu:
+        program.gpu_autocast = gpu_autocast.wanted()
+        program.key = module.meta.get(dtype_sources.GRAPH_KEY, "")
     program.matmul_precision = torch.backends.cuda.matmul.fp32_precision
     program.attention_backends = {
         name: getattr(torch.backends.cuda, f"{name}_sdp_enabled")()
@@ -230,6 +240,7 @@ class _Describer:
             real.requires_grad,
             real.is_leaf,
             isinstance(real, torch.nn.Parameter),
+            dtype_sources.result_behind(real),
         )
 
 

@@ -35,6 +35,8 @@ class Compilation:
     """The partitioner's backward graph."""
     cut: Cut | None = None
     reached_inductor: bool = False
+    is_diverted: bool = False
+    """An override ran it eagerly in place of the backend."""
     is_cached: bool = False
     """The AOTAutograd cache had it, so no later stage ran."""
     published: list[Generated] = field(default_factory=list)

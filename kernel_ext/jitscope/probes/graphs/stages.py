@@ -94,7 +94,7 @@ class StageProbe(Probe):
             except RestartAnalysis:
                 self._lineage.withdraw(compilation.published)
                 raise
-        if not compilation.is_cached:
+        if not (compilation.is_cached or compilation.is_diverted):
             self._witness_backend(output.compiler_fn)
 
     def _witness_backend(self, backend: Any) -> None:

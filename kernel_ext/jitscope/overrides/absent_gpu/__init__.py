@@ -1,0 +1,1 @@
+"""Under `--target`, has Dynamo trace CPU tensors as it would trace them on a GPU."""
