@@ -7,6 +7,7 @@ import argparse
 import collections
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 import torch
 
@@ -14,6 +15,11 @@ import jitscope
 from jitscope.probes.inductor.output_code import is_value_statement
 from jitscope.report.graphs import Graph, Node, Phase
 from jitscope.report.kernels import CodeLine, Kernel
+
+# The programs for a GPU are those of the tests.
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+
+from support import gpu_programs
 
 Step = tuple[torch.nn.Module, Callable[[Callable[..., object]], torch.Tensor]]
 """A model, and how to get a loss from it."""
@@ -79,9 +85,14 @@ MODELS: dict[str, Callable[[], Step]] = {
     "encoder": encoder,
     "lstm": recurrent,
 }
+NAMES = (*MODELS, *gpu_programs.GPU_ONLY)
+"""The later ones are generated for `sm_90`."""
 
 
 def capture_step(name: str, *, dynamic: bool = False) -> jitscope.Report:
+    if name in gpu_programs.GPU_ONLY:
+        report: jitscope.Report = gpu_programs.step(name).explore(dynamic=dynamic)
+        return report
     torch.manual_seed(0)
     model, loss_of = MODELS[name]()
     with jitscope.capture(build=False) as run:
@@ -127,7 +138,7 @@ def print_phase(name: str, report: jitscope.Report, phase: Phase, *, why: bool) 
             for item in missing
         )
     exact = sum(lines_reached(report, line) == 1 for line in found["statements"])
-    print(f"{name:10}{phase:9}{''.join(cells)}{exact / max(len(found['statements']), 1):12.1%}")
+    print(f"{name:15}{phase:9}{''.join(cells)}{exact / max(len(found['statements']), 1):12.1%}")
     for text, count in unlinked.most_common(10 if why else 0):
         print(f"    {count} x {text}")
     return met
@@ -135,22 +146,22 @@ def print_phase(name: str, report: jitscope.Report, phase: Phase, *, why: bool) 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", metavar="MODEL", help=", ".join(MODELS))
+    parser.add_argument("models", nargs="*", metavar="MODEL", help=", ".join(NAMES))
     parser.add_argument("--why", action="store_true", help="list what reaches no source line")
     parser.add_argument("--dynamic", action="store_true", help="compile with dynamic shapes")
     options = parser.parse_args()
-    if unknown := set(options.models) - set(MODELS):
-        parser.error(
-            f"no model named {', '.join(sorted(unknown))}. Choose from {', '.join(MODELS)}"
-        )
+    if unknown := set(options.models) - set(NAMES):
+        parser.error(f"no model named {', '.join(sorted(unknown))}. Choose from {', '.join(NAMES)}")
     print(f"torch {torch.__version__}")
-    print(f"{'':19}{''.join(kind.rjust(12) for kind in (*TARGETS, 'one line'))}")
+    print(f"{'':24}{''.join(kind.rjust(12) for kind in (*TARGETS, 'one line'))}")
     met = True
-    for name in options.models or MODELS:
+    for name in options.models or NAMES:
         report = capture_step(name, dynamic=options.dynamic)
         for gap in report.gaps:
             print(f"{name}: gap in {gap}")
         for phase in ("forward", "backward"):
+            if not any(graph.phase == phase for graph in report.graphs):
+                continue
             met &= print_phase(name, report, phase, why=options.why) and not report.gaps
     return 0 if met else 1
 

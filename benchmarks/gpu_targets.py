@@ -28,11 +28,13 @@ def links(target: str, dynamic: bool) -> bool:
     print("program        kernels (forward+backward)  statements     SASS instructions")
     all_statements: list[bool] = []
     all_instructions: list[bool] = []
-    for name in programs.PROGRAMS:
+    for name in (*programs.PROGRAMS, *programs.GPU_ONLY):
         report = programs.step(name).explore(target=target, dynamic=dynamic or None, asm=True)
         if report.gaps:
             raise SystemExit(f"{name}: {report.gaps[0]}")
         statements = [bool(report.sources(line)) for line in programs.statements(report)]
+        if unlinked := [each.name for each in report.kernels if not report.sources(each)]:
+            raise SystemExit(f"{name}: {unlinked[0]} reaches no source line")
         instructions = [line.source is not None for line in programs.instructions(report)]
         counts = [len(programs.triton_kernels(report, p)) for p in ("forward", "backward")]
         kernels = "+".join(map(str, counts))

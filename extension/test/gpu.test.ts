@@ -2,12 +2,24 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { noteOn } from "../src/gpu/instructionNotes";
 import { counterpart, figures, gridText } from "../src/gpu/stages";
+import { targetOption } from "../src/gpu/targetOption";
 
 test("the most specific note wins", () => {
   assert.match(noteOn("sass", "  MUFU.EX2 R4, R4"), /2 to the power/);
   assert.match(noteOn("sass", "  MUFU.SIN R4, R4"), /sine/);
   assert.match(noteOn("ptx", "    ld.global.L1::evict_last.b32 { %r9 }, [ %rd2 ];"), /global/);
   assert.match(noteOn("amdgcn", "    v_exp_f32_e32 v1, v1"), /2 to the power/);
+});
+
+test("the target switch names the card behind an architecture", () => {
+  const gpu = { present: false, failures: [], is_cpu: false };
+  const targets = [
+    { ...gpu, name: "sm_89", card: "NVIDIA L4", multiprocessors: 58 },
+    { ...gpu, name: "sm_89:76", card: "sm_89 GPU with 76 multiprocessors", multiprocessors: 76 },
+  ];
+  const notes = ["sm_89", "sm_89:76", "cpu"].map((name) => targetOption(name, targets).note);
+  assert.deepEqual(notes, ["L4", "", ""]);
+  assert.equal(targetOption("sm_89", targets).title, "NVIDIA L4, 58 multiprocessors");
 });
 
 test("a note mentions a predicate and a uniform form", () => {

@@ -27,9 +27,11 @@ ONLY_WITNESSES = (
 
 BEYOND_THE_TRIALS = re.compile(
     r"AsyncCompile\.triton$|\.wrapper\.\w+Line\.codegen$|\.FSDPParamGroup\."
+    r"|\.ComboKernel\.|\._replace_node$|\.partial_accumulate$|_mix_order_reduction$"
+    r"|\.PointwiseSubgraphLowering\.|\.modification$"
 )
-"""A Triton build needs a GPU, as do many kinds of wrapper line, which one loop hooks. FSDP needs
-two processes."""
+"""A Triton build needs a GPU, as do combo kernels, templates, mixed-order reductions and many
+kinds of wrapper line, which one loop hooks. FSDP needs two processes."""
 
 ADVICE = "Put a hook under `hooks.due_when`, and add a trial for one that is never called."
 

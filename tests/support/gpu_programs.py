@@ -1,8 +1,9 @@
 """Small training steps, and what the tests and the benchmark ask of their reports."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
+import torch._inductor.config
 from torch import nn
 
 import jitscope
@@ -46,21 +47,72 @@ PROGRAMS = {
 }
 
 
+def soft_cap(score, batch, head, query, key):
+    capped = torch.tanh(score / 30) * 30
+    return capped + (key - query).float().sin()
+
+
+def causal(batch, head, query, key):
+    return query >= key
+
+
+def _flex():
+    from torch.nn.attention.flex_attention import create_block_mask, flex_attention
+
+    mask = create_block_mask(causal, None, None, 128, 128, device=torch.empty(0).device)
+    return lambda q, k, v: flex_attention(q, k, v, score_mod=soft_cap, block_mask=mask)
+
+
+def _adamw():
+    weights = [torch.randn(size, requires_grad=True) for size in (24, 40)]
+    for weight in weights:
+        weight.grad = torch.randn_like(weight)
+    return torch.optim.AdamW(weights).step
+
+
+def side_by_side(first, second, third, fourth):
+    return first.sin(), second.cos(), third.exp().sum(-1), fourth.tanh().amax(-1)
+
+
+def product(left, right):
+    return (left @ right).relu()
+
+
+GPU_ONLY = {
+    "library_wins": lambda: (product, *torch.randn(2, 64, 64)),
+    "foreach": lambda: (_adamw(),),
+    "combo": lambda: (side_by_side, *map(torch.randn, (100, 300, (30, 64), (40, 128)))),
+    "mixed_order": lambda: (_calling(nn.LayerNorm(768)), torch.randn(8192, 768)),
+    "flex_attention": lambda: (_flex(), *torch.randn(3, 1, 2, 128, 64)),
+}
+"""Programs whose kernels Inductor writes in ways that it has for a GPU alone."""
+SETTINGS = {
+    "library_wins": {
+        "max_autotune": True,
+        "test_configs.force_extern_kernel_in_multi_template": True,
+    },
+    "combo": {"combo_kernels": True},
+}
+
+
 @dataclass
 class Step:
     function: object
     inputs: list
+    settings: dict = field(default_factory=dict)
 
     def explore(self, **options):
         """The GPU's code does not depend on the CPU's backend, and the eager one is quickest."""
         options = {"backend": "eager", "target": "sm_90", **options}
-        return jitscope.capture(**options).explore(self.function, *self.inputs)
+        with torch._inductor.config.patch(self.settings):
+            return jitscope.capture(**options).explore(self.function, *self.inputs)
 
 
 def step(name):
     torch.manual_seed(0)
-    function, *inputs = PROGRAMS[name]()
-    return Step(function, [x.clone().requires_grad_(x.is_floating_point()) for x in inputs])
+    function, *inputs = (PROGRAMS | GPU_ONLY)[name]()
+    inputs = [x.clone().requires_grad_(x.is_floating_point()) for x in inputs]
+    return Step(function, inputs, SETTINGS.get(name, {}))
 
 
 def for_gpu(function, *inputs, **options):
@@ -80,6 +132,19 @@ def calls(report, target="sm_90"):
 def statements(report):
     lines = (line for kernel in triton_kernels(report) for line in kernel.lines)
     return [line for line in lines if is_value_statement(line.text)]
+
+
+def operations(report, target="sm_90"):
+    """Each computing node after AOTAutograd, with the dtypes that it gives."""
+    graphs = (g for g in report.graphs if (g.stage, g.target) == ("aot", target))
+    nodes = (n for g in graphs if g.phase == "forward" for n in g.nodes if n.op == "call_function")
+    return [(node.target, *(value.dtype for value in node.values)) for node in nodes]
+
+
+def product_dtypes(report, target="sm_90"):
+    return [
+        dtype for name, *dtypes in operations(report, target) if "mm." in name for dtype in dtypes
+    ]
 
 
 def instructions(report):

@@ -8,6 +8,7 @@ export const DIFFERENCES = [
   "It times padded matrix products, and under `max-autotune` every template. Here nothing is padded, and the first template is taken.",
   "It picks the attention backend by a longer rule, and may use cuDNN for batch norm and RNNs.",
   "Python branches on a tensor's device took the CPU's side here, and every tensor was moved to the GPU.",
+  "Under `freezing`, it writes a weight of up to eight values into the kernel. Here each is loaded.",
 ];
 
 export function targetOnShow(store: Store): Target | undefined {

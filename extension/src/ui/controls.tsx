@@ -7,6 +7,8 @@ export interface Option<T> {
   value: T;
   label: string;
   title?: string;
+  /** Shown beside the label of a segment. The title says it too. */
+  note?: string;
 }
 
 interface ChoiceProps<T> {
@@ -28,6 +30,7 @@ export function Segmented<T>(props: ChoiceProps<T> & { steps?: boolean }) {
           onClick={() => props.onChange(option.value)}
         >
           {option.label}
+          {option.note && <small aria-hidden="true">{option.note}</small>}
         </button>
       ))}
     </fieldset>

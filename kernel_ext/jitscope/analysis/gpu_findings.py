@@ -5,6 +5,10 @@ from collections.abc import Iterator
 from jitscope.analysis.wording import code, listed
 from jitscope.report.data import ReportData
 from jitscope.report.findings import Finding
+from jitscope.report.gpu import Target
+
+TUNING_BAR = 68
+"""That of Inductor's `is_big_gpu` for NVIDIA's cards."""
 
 
 def absent_targets(report: ReportData) -> Iterator[Finding]:
@@ -25,8 +29,19 @@ def absent_targets(report: ReportData) -> Iterator[Finding]:
             "info",
             f"The code for {names} was not run on a GPU.",
             "A real one settles some things by timing, such as launch configs and the padding of "
-            "matrix products, and it may pick another attention backend.",
+            "matrix products, and it may pick another attention backend."
+            + "".join(map(_too_small, gpus)),
         )
+
+
+def _too_small(target: Target) -> str:
+    if not (target.name.startswith("sm_") and 0 < target.multiprocessors < TUNING_BAR):
+        return ""
+    return (
+        f" With {target.multiprocessors} multiprocessors, {code(target.name)} is below the "
+        f"{TUNING_BAR} at which Inductor tunes matrix products. For a larger card, give its name "
+        f"or its count, as in `--target {target.name.partition(':')[0]}:128`."
+    )
 
 
 def direct_launches(report: ReportData) -> Iterator[Finding]:

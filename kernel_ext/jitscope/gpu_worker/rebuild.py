@@ -57,8 +57,10 @@ class Rebuilt:
 
     def _mark_as_dynamos(self) -> None:
         """Or else parameters are not static, and the backward saves other values."""
-        state = (*self.module.named_parameters(remove_duplicate=False),
-                 *self.module.named_buffers(remove_duplicate=False))
+        state = (
+            *self.module.named_parameters(remove_duplicate=False),
+            *self.module.named_buffers(remove_duplicate=False),
+        )
         self.module._param_name_to_source = {name: LocalSource(name) for name, _ in state}
         self.module.meta["dynamo_compile_id"] = torch._guards.CompileId(
             frame_id=0, frame_compile_id=0

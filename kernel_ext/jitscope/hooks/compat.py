@@ -119,7 +119,7 @@ def selected_algorithm(node: Any, choice: Any) -> Any:
 
 
 def undecided_template(layout: Any, inputs: Any, timings: dict[Any, float]) -> Any:
-    """A node whose choice is left to the scheduler. Torch 2.16 takes a second set of fusable inputs."""
+    """A node whose choice is left to the scheduler. Torch 2.16 takes one more set of inputs."""
     from torch._inductor.ir import MultiTemplateBuffer
     from torch.utils._ordered_set import OrderedSet
 

@@ -134,7 +134,7 @@ class _Interpreter:
         self._status = folder / "status"
         self._process = subprocess.Popen(
             [sys.executable, "-c", _START, str(folder), str(seconds), *modules],
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            env=os.environ | _environment(),
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -162,6 +162,12 @@ class _Interpreter:
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.kill()
         self._process.communicate()
+
+
+def _environment() -> dict[str, str]:
+    paths = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    # An import may ask whether there is a GPU. Asked through CUDA, that keeps it from every fork.
+    return paths | ({"PYTORCH_NVML_BASED_CUDA_CHECK": "1"} if torch.cuda.is_initialized() else {})
 
 
 _START = f"import {__name__} as apart; apart.interpret()"

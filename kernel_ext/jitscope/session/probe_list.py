@@ -8,8 +8,8 @@ from jitscope.codegen.probes.absent_gpus import AbsentGpuProbe
 from jitscope.codegen.probes.assembly import AssemblyProbe
 from jitscope.codegen.probes.cpp_sources import CppSourceProbe
 from jitscope.codegen.probes.graph_packing import GraphPackingProbe
-from jitscope.codegen.probes.triton_kernels import TritonKernelProbe
 from jitscope.codegen.probes.missing_gpu import MissingGpuProbe
+from jitscope.codegen.probes.triton_kernels import TritonKernelProbe
 from jitscope.overrides.absent_gpu.autocast import GpuAutocastOverride
 from jitscope.overrides.absent_gpu.dtypes import GpuDtypesOverride
 from jitscope.overrides.absent_gpu.flex_backward import FlexBackwardOverride

@@ -21,7 +21,7 @@ _APPLIED = Finding(
     "gpu_autocast",
     "info",
     'The GPU\'s code follows `torch.autocast("cuda")`. The CPU ran without it, as in plain torch.',
-    "A tensor that was computed outside any compiled graph enters the GPU's code in the CPU's dtype.",
+    "A tensor that was computed outside any compiled graph keeps the CPU's dtype.",
 )
 _ASSUMED = Finding(
     "gpu_autocast",

@@ -8,6 +8,7 @@ from types import FrameType
 from typing import Any
 
 import torch
+from torch._ops import HigherOrderOperator
 
 from jitscope.hooks.drift import Evidence
 from jitscope.hooks.patching import Hooks
@@ -130,6 +131,8 @@ class TracingProbe(Probe):
         ):
             return
         own, gradient = self._own_origin(node), self._gradient_origin(node)
+        if gradient and self._is_in_flex_attention():
+            own = None
         if own and not gradient:
             compilation.traced.update(own.earlier)
         if own and gradient:
@@ -137,6 +140,11 @@ class TracingProbe(Probe):
             own = replace(joined(own, gradient), is_gradient=True, stacks=own.stacks)
         if origin := own or gradient:
             self._origins[node] = origin
+
+    def _is_in_flex_attention(self) -> bool:
+        """It differentiates `score_mod` in its forward, whose line would hide that function's."""
+        target = getattr(self._running.node, "target", None)
+        return isinstance(target, HigherOrderOperator) and target.name() == "flex_attention"
 
     def _own_origin(self, node: Any) -> Origin | None:
         running = self._running

@@ -1,7 +1,9 @@
-"""Keeps the links of the code that Inductor writes only for a GPU, outside its usual loop bodies."""
+"""Keeps the links of the code that Inductor writes only for a GPU, outside its loop bodies."""
 
 import re
 import threading
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from jitscope.hooks.drift import Evidence, Milestone
@@ -13,6 +15,7 @@ from jitscope.probes.inductor.statements import shared_tagger
 from jitscope.probes.inductor.tags import Tag
 from jitscope.probes.probe import Probe
 from jitscope.report.record import NodeId
+from jitscope.sequences import unique
 
 _ACCUMULATOR = re.compile(r"\baccum(\d+)\b")
 
@@ -35,9 +38,15 @@ def _has_replaced_template(seen: Evidence) -> bool:
 
 
 _COMBINED = _triton_has("a combo kernel with blocks of its own", r"^\s+R0_BLOCK_\d+: tl\.constexpr")
+_BODY_SHARED = _triton_has("a combo kernel with one body", r"^\s+foreach_arg0 = ")
+_BODIES_CALLED = _triton_has("a combo kernel that calls its bodies", r"^def \w+_body_0\(")
 _MIXED_ORDER = _triton_has("a mixed-order reduction", r"^\s+accum0 = ")
 _MODIFIED = _triton_has("a FlexAttention template", r"^\s+post_mod_scores = ")
 _LIBRARY_WON = Milestone("A library call won an autotune", _has_replaced_template)
+
+
+def _nodes_of(tags: Iterable[Tag | None]) -> list[NodeId]:
+    return [*unique(node for tag in tags if tag for node in tag.nodes)]
 
 
 class _Accumulating(threading.local):
@@ -64,6 +73,13 @@ class GpuStatementProbe(Probe):
             hooks.before(Scheduler, "_replace_node", self._library_won)
         with hooks.due_when(_COMBINED):
             hooks.after(ComboKernel, "uniquify_block_sizes", self._blocks_renamed)
+        for name, milestone, observer in (
+            ("_try_get_shared_body", _BODY_SHARED, self._body_shared),
+            ("_codegen_noinline_sub_kernels", _BODIES_CALLED, self._bodies_called),
+        ):
+            if hasattr(ComboKernel, name):  # Torch 2.11 writes each member out.
+                with hooks.due_when(milestone):
+                    hooks.after(ComboKernel, name, observer)
         with hooks.due_when(milestones.TRITON_GENERATED):
             hooks.after(TritonKernel, "codegen_body", self._body_written)
         with hooks.due_when(_MIXED_ORDER):
@@ -81,6 +97,28 @@ class GpuStatementProbe(Probe):
     def _blocks_renamed(self, renamed: Any, kernel: Any, code: Any, *_: Any, **__: Any) -> None:
         if renamed is not code:
             self._tagger.restore([*map(self._tagger.tag_of, code._lines)], renamed._lines)
+
+    def _body_shared(self, shared: Any, kernel: Any, members: Any, *_: Any, **__: Any) -> None:
+        """One body, with its names rewritten, stands for every member's."""
+        if shared is not None:
+            lines = shared.body._lines
+            places = [place for place, line in enumerate(lines) if line.strip()]
+            for place, tags in zip(places, self._tags_by_line(members), strict=True):
+                lines[place] = self._tagger.with_tag(lines[place], Tag(_nodes_of(tags)))
+
+    def _bodies_called(self, calls: list[str], *arguments: Any) -> None:
+        """Members with the same text call one function, which was written for the first."""
+        callers = defaultdict(list)
+        for call, member in zip(calls, arguments[-1], strict=True):
+            callers[call.partition("(")[0]].append(member)
+        for members in callers.values():
+            for first, *others in self._tags_by_line(members):
+                if first:
+                    first.nodes[:] = _nodes_of((first, *others))
+
+    def _tags_by_line(self, members: Any) -> Iterator[tuple[Tag | None, ...]]:
+        listings = (self._tagger.listing(member.body) for member in members)
+        return zip(*([tag for _, tag in listing] for listing in listings), strict=True)
 
     def _accumulator_added(self, _: None, kernel: Any, *__: Any, **___: Any) -> None:
         added, origins = kernel.saved_partial_accumulate[-1], self._ir_origins

@@ -113,7 +113,14 @@ class KernelProbe(Probe):
             output.define(kernel_name, kernel_body)
 
     def _kernel_used(
-        self, name: str, scheduling: Any, source: str, schedule: Any, kernel: Any = None, *_: Any, **__: Any
+        self,
+        name: str,
+        scheduling: Any,
+        source: str,
+        schedule: Any,
+        kernel: Any = None,
+        *_: Any,
+        **__: Any,
     ) -> None:
         output, thread = self._output.current, self._thread
         if output is None or name not in output.callees:

@@ -27,7 +27,10 @@ _LOOP_WRITTEN = Milestone(
 
 
 def _has_plain_loop(kernel: Kernel) -> bool:
-    return any(line.text.lstrip().startswith("for(int64_t x0=") for line in kernel.lines)
+    """FlexAttention's template edits the text of its loops, so they carry no plan."""
+    is_template = any(loop.kind == "template" for loop in kernel.loops)
+    lines = () if is_template else kernel.lines
+    return any(line.text.lstrip().startswith("for(int64_t x0=") for line in lines)
 
 
 class _Choosing(threading.local):

@@ -12,6 +12,7 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map
 from torch.utils.weak import WeakIdKeyDictionary
 
+from jitscope.replay.numbers import tf32
 from jitscope.replay.numbers.watching import Watcher, is_dense, is_random, tensors_in, written_by
 from jitscope.replay.trails import Trail
 
@@ -31,6 +32,7 @@ _SUMMING = frozenset(
 class Referee(Watcher):
     """With a `jitter` seed, each result that was rounded is also moved at random, as by other
     rounding. That shows how far the program can amplify it, as when a ReLU's input is near zero.
+    Where TF32 is allowed, the factors of a product are rounded to it.
 
     A narrowing cast is left out if `drops` says so.
     """
@@ -66,12 +68,19 @@ class Referee(Watcher):
         exact = None
         if operands and _is_plain_arithmetic(operator):
             wide_args, wide_kwargs = tree_map(self._widened, (args, kwargs))
+            if self._jitter and (places := tf32.factors(operator, args)):
+                wide_args = [
+                    tf32.rounded(each, truncates=self._jitter == 1) if place in places else each
+                    for place, each in enumerate(wide_args)
+                ]
             state = torch.get_rng_state() if is_random(operator) else None
             with contextlib.suppress(RuntimeError, IndexError):  # It may have no float64 kernel.
                 exact = operator(*wide_args, **wide_kwargs)
             if state is not None and not torch.equal(state, torch.get_rng_state()):
                 torch.set_rng_state(state)
                 exact = None
+        elif operands and _is_gpu_attention(operator):
+            exact = self._in_own_precision(operator, args, kwargs)
         result = operator(*args, **kwargs)
         written = written_by(operator, args, kwargs)
         if _is_empty(operator) and is_dense(result) and result.is_floating_point():
@@ -98,6 +107,22 @@ class Referee(Watcher):
 
     def _widened(self, value: Any) -> Any:
         return _wide(value) if isinstance(value, torch.dtype) else self.exact(value)
+
+    def _in_own_precision(self, operator: Any, args: Any, kwargs: Any) -> Any:
+        """With no float64 kernel, it can still pass on what rounding did to its operands."""
+
+        def narrowed(value: Any) -> Any:
+            is_shadowed = is_dense(value) and value.is_floating_point() and 0 not in value.stride()
+            if not is_shadowed:
+                return value
+            return value.new_empty_strided(value.shape, value.stride()).copy_(self.exact(value))
+
+        args, kwargs = tree_map(narrowed, (args, kwargs))
+        gpus = [args[0].device] if args[0].is_cuda else []
+        # Its dropout is to draw the same mask as the real call's.
+        with torch.random.fork_rng(devices=gpus), contextlib.suppress(RuntimeError):
+            return operator(*args, **kwargs)
+        return None
 
     def _cast(self, exact: Any, source: Any, result: Any, trail: Trail) -> Any:
         if not result.is_floating_point() or result.dtype == source.dtype:
@@ -162,9 +187,16 @@ def _is_plain_arithmetic(operator: Any) -> bool:
     if not _is_torchs(operator):
         return False
     name = operator.overloadpacket.__name__
+    if _is_gpu_attention(operator):
+        return False
     if is_random(operator):  # Attention is marked so for its dropout, which is mostly off.
         return "attention" in name and "cpu" in name
     return "empty" not in name and torch.Tag.inplace_view not in operator.tags
+
+
+def _is_gpu_attention(operator: Any) -> bool:
+    name = operator.__name__ if _is_torchs(operator) else ""
+    return name.startswith("_scaled_dot_product_") and "cpu" not in name
 
 
 def _is_empty(operator: Any) -> bool:
