@@ -1,3 +1,4 @@
+import { targetOption } from "../gpu/targetOption";
 import { countsOf } from "../report/counts";
 import type { Frame, Report } from "../report/generated";
 import { isUnfinished } from "../report/partial";
@@ -104,11 +105,7 @@ export function Header({ trail, openBeside }: HeaderProps) {
     frames.push({ value: null, label: "backward of an earlier compile" });
   }
   const hasBackward = store.frameGraphs.value.some(({ phase }) => phase === "backward");
-  const targets = store.targets.value.map((target) => ({
-    value: target,
-    label: target,
-    title: report.targets.find(({ name }) => name === target)?.card,
-  }));
+  const targets = store.targets.value.map((name) => targetOption(name, report.targets));
   const full = store.fullWindow.value;
   return (
     <div class="header">
