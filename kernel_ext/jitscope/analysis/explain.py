@@ -104,6 +104,7 @@ def _findings(
     found += (*run_findings.ended_early(report, error), *run_findings.late_backward(report))
     found[:0] = (*time_findings.measured(report), *numbers.findings(report))  # They were asked for.
     found[:0] = cache_findings.asked_for(report)
+    found[:0] = (each for each in report.findings if each.kind == "no_gpu")  # The others' cause.
     found += scalar_loops(report)
     found += (*report.findings, *logs.findings(report))
     found += (*gpu_findings.direct_launches(report), *gpu_findings.absent_targets(report))
