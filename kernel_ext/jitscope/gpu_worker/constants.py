@@ -8,6 +8,7 @@ from unittest import mock
 
 import torch
 from torch.multiprocessing.reductions import StorageWeakRef
+from torch.utils._device import _device_constructors
 
 
 def install() -> None:
@@ -25,6 +26,7 @@ def install() -> None:
 def lone_constants_filled() -> Iterator[None]:
     """For decompositions that call `torch.tensor(0.1, device=...)`, as that of `lerp` does."""
     make = torch.tensor
+    _device_constructors()  # Torch remembers the functions that it first finds.
 
     def tensor(data: Any, **settings: Any) -> Any:
         is_on_gpu = torch.device(settings.get("device") or "cpu").type == "cuda"
