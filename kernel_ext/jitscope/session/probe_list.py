@@ -8,7 +8,12 @@ from jitscope.codegen.probes.absent_gpus import AbsentGpuProbe
 from jitscope.codegen.probes.assembly import AssemblyProbe
 from jitscope.codegen.probes.cpp_sources import CppSourceProbe
 from jitscope.codegen.probes.graph_packing import GraphPackingProbe
+from jitscope.codegen.probes.missing_gpu import MissingGpuProbe
 from jitscope.codegen.probes.triton_kernels import TritonKernelProbe
+from jitscope.overrides.absent_gpu.autocast import GpuAutocastOverride
+from jitscope.overrides.absent_gpu.dtypes import GpuDtypesOverride
+from jitscope.overrides.absent_gpu.flex_backward import FlexBackwardOverride
+from jitscope.overrides.absent_gpu.optimizers import GpuOptimizerOverride
 from jitscope.overrides.autograd_start import AutogradStartOverride
 from jitscope.overrides.caches import CachesOverride
 from jitscope.overrides.early_backward import EarlyBackwardOverride
@@ -35,6 +40,7 @@ from jitscope.probes.graphs.passes import PassProbe
 from jitscope.probes.graphs.stages import StageProbe
 from jitscope.probes.graphs.tracing import TracingProbe
 from jitscope.probes.inductor.failures import BackendFailureProbe
+from jitscope.probes.inductor.gpu_statements import GpuStatementProbe
 from jitscope.probes.inductor.ir_origins import IrOriginsProbe
 from jitscope.probes.inductor.kernels import KernelProbe
 from jitscope.probes.inductor.loops import LoopProbe
@@ -73,6 +79,7 @@ PROBES: tuple[type[Probe], ...] = (
     PassProbe,
     IrOriginsProbe,
     StatementProbe,
+    GpuStatementProbe,
     ScheduleProbe,
     KernelProbe,  # After the schedule, whose hooks run inside the output code that this opens.
     SavedMemoryProbe,
@@ -92,8 +99,13 @@ PROBES: tuple[type[Probe], ...] = (
     CrashProbe,  # After the failures, whose lines it starts from.
     StackRoomOverride,
     # Other machines.
+    FlexBackwardOverride,  # Before those that are to see the graph which it keeps from Inductor.
     GraphPackingProbe,
     AbsentGpuProbe,
+    GpuDtypesOverride,  # After the sending, to mark each graph before it is described.
+    GpuAutocastOverride,
+    GpuOptimizerOverride,
+    MissingGpuProbe,
     TritonOnCpuOverride,  # After the workers' kernels have come in, to link those too.
     TritonKernelProbe,  # After all that add kernels.
     AssemblyProbe,

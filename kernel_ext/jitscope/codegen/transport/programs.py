@@ -1,7 +1,7 @@
 """Describes a Dynamo graph for a worker. The shapes of tensors travel, and their data stays."""
 
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,9 +10,10 @@ from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._pytree import tree_map
 
 from jitscope.codegen.client import GpuError
-from jitscope.codegen.transport import pickling
+from jitscope.codegen.transport import dtype_sources, pickling
+from jitscope.hooks import gpu_autocast
 
-_CARRIED_META = ("tensor_dict", "custom")
+_CARRIED_META = ("tensor_dict", "custom", dtype_sources.READ_FROM)
 # These say where files go and how many processes write them, which is the worker's own business.
 LOCAL_OPTIONS = ("compile_threads", "worker_", "trace.", "cpp_wrapper", "aot_inductor.")
 
@@ -54,6 +55,8 @@ class Shaped:
     requires_grad: bool
     is_leaf: bool
     is_parameter: bool
+    result_of: dtype_sources.Result | None = None
+    """Under autocast, the earlier graph that made it."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,10 @@ class Program:
     """Its tensors are on a GPU already, so any that are on the CPU belong there."""
     grad_enabled: bool = True
     autocast: Any = None
+    gpu_autocast: Any = None
+    """What the user asked for on a GPU, while the tensors are on the CPU."""
+    key: str = ""
+    """Set if autocast may give its nodes other dtypes on a GPU."""
     matmul_precision: str = "highest"
     attention_backends: dict[str, bool] = field(default_factory=dict)
     deterministic: bool = False
@@ -109,14 +116,18 @@ def describe(module: Any, inputs: Sequence[Any]) -> Program:
     import torch._functorch.config
     import torch._inductor.config
 
-    program = Program(on_gpu=any(getattr(value, "is_cuda", False) for value in inputs))
-    describer = _Describer(program)
+    given = (*inputs, *module.parameters(), *module.buffers())
+    program = Program(on_gpu=any(getattr(value, "is_cuda", False) for value in given))
+    describer = _Describer(program, getattr(module, "_param_name_to_source", None) or ())
     placeholders = module.graph.find_nodes(op="placeholder")
     program.steps = describer.steps(module, dict(zip(placeholders, inputs, strict=True)))
     device = "cuda" if program.on_gpu else "cpu"
     program.grad_enabled = torch.is_grad_enabled()
     if torch.is_autocast_enabled(device):
         program.autocast = torch.get_autocast_dtype(device)
+    if not program.on_gpu:
+        program.gpu_autocast = gpu_autocast.wanted()
+        program.key = module.meta.get(dtype_sources.GRAPH_KEY, "")
     program.matmul_precision = torch.backends.cuda.matmul.fp32_precision
     program.attention_backends = {
         name: getattr(torch.backends.cuda, f"{name}_sdp_enabled")()
@@ -144,8 +155,9 @@ def pack(
 
 
 class _Describer:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, state: Collection[str]) -> None:
         self._program = program
+        self._state = state
         self._storages: dict[StorageWeakRef, int] = {}
 
     def steps(self, module: Any, inputs: Mapping[Any, Any]) -> list[Step]:
@@ -158,6 +170,8 @@ class _Describer:
             attribute = operator.attrgetter(node.target)(module)
         if isinstance(attribute, torch.fx.GraphModule):
             attribute = self.steps(attribute, {})
+        elif isinstance(attribute, torch.Tensor) and node.target in self._state:
+            attribute = self._state_tensor(node, attribute)
         if "kernel_idx" in kwargs:
             self._add_triton_kernel(kwargs)
         if node in inputs:
@@ -166,6 +180,12 @@ class _Describer:
             example = tree_map(self._value, node.meta.get("example_value"))
         meta = {key: node.meta[key] for key in _CARRIED_META if key in node.meta}
         return Step(node.op, node.name, node.target, args, dict(kwargs), meta, example, attribute)
+
+    def _state_tensor(self, node: Any, real: Any) -> Shaped:
+        """Dynamo makes an optimizer's tensors and frozen weights attributes, and not inputs."""
+        if not _is_plain(node.meta.get("example_value")):
+            raise _cannot_travel(node, real)
+        return self._shaped(real)
 
     def _add_triton_kernel(self, launch: Mapping[str, Any]) -> None:
         from torch._higher_order_ops.triton_kernel_wrap import kernel_side_table as table
@@ -184,10 +204,7 @@ class _Describer:
             return self._shaped(traced if unchanged else real, real)
         if isinstance(traced, torch.SymInt):
             return self._value(traced)
-        kind = type(real).__name__
-        if isinstance(real, torch.Tensor) and real.layout is not torch.strided:
-            kind = f"{real.layout} tensor"
-        raise GpuError(f"Its input `{node.name}` is a `{kind}`. Only dense tensors can travel.")
+        raise _cannot_travel(node, real)
 
     def _value(self, value: Any) -> Any:
         if isinstance(value, torch.Tensor):
@@ -223,7 +240,15 @@ class _Describer:
             real.requires_grad,
             real.is_leaf,
             isinstance(real, torch.nn.Parameter),
+            dtype_sources.result_behind(real),
         )
+
+
+def _cannot_travel(node: Any, real: Any) -> GpuError:
+    kind = type(real).__name__
+    if isinstance(real, torch.Tensor) and real.layout is not torch.strided:
+        kind = f"{real.layout} tensor"
+    return GpuError(f"Its input `{node.name}` is a `{kind}`. Only dense tensors can travel.")
 
 
 def _is_plain(tensor: Any) -> bool:
