@@ -73,6 +73,14 @@ def test_an_optional_tensor_is_expected_to_take_two_graphs():
         assert (finding.severity, finding.fixes) == ("info", ())
 
 
+def test_a_square_first_input_is_not_blamed_on_a_branch():
+    job = (lambda h: h.sum(0)), {"dynamic": True}, [(torch.ones(4, 4),), (torch.ones(5, 4),)]
+    (finding,) = recompiles(job)
+    assert "share one symbol" in finding.advice
+    with torch.fx.experimental._config.patch(use_duck_shape=True), applied(finding.fixes[0].code):
+        assert compiles(job) == 1
+
+
 def test_sizes_that_were_equal_by_chance_get_their_own_symbols():
     def add(a, b):
         return a.sum() + b.sum()

@@ -159,7 +159,7 @@ def _for_own_values(reason: RecompileReason, frame: Frame, report: ReportData) -
         )
     if is_optional(reason):
         return advise("One graph with that tensor and one without is expected. Both stay cached.")
-    if reason.aspect == "condition" and _EQUAL_SIZES.fullmatch(reason.old or ""):
+    if _shared_a_symbol(reason, frame):
         note = (
             "Sizes that are equal when they become dynamic share one symbol, whether or not the "
             "code needs them to be equal."
@@ -190,6 +190,14 @@ def _for_own_values(reason: RecompileReason, frame: Frame, report: ReportData) -
         return _for_float(reason, frame, it)
     note, fix = _NOTES_AND_FIXES.get(reason.aspect, _NOTES_AND_FIXES["other"])
     return advise(note.format(it=it), fix.format(it=it))
+
+
+def _shared_a_symbol(reason: RecompileReason, frame: Frame) -> bool:
+    """A stride follows from the sizes, so its guard fails with theirs, and may come first."""
+    reasons = frame.recompile_reasons if ".stride(" in (reason.old or "") else (reason,)
+    return reason.aspect == "condition" and any(
+        _EQUAL_SIZES.fullmatch(each.old or "") for each in reasons
+    )
 
 
 def made_constant(reason: RecompileReason, frame: Frame, report: ReportData) -> str:
