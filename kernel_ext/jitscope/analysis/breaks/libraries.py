@@ -12,6 +12,10 @@ _ROPE = (
     "Choose a `rope_type` that does not change with the length, such as `linear` or `yarn`, "
     "which changes the model's values."
 )
+_DYNAMIC_ROPE = (
+    "If no input is longer than `max_position_embeddings`, set the `rope_type` to `default`, which "
+    "gives the same values there. Otherwise `linear` or `yarn` has no branch, but other values."
+)
 _EXPERTS = "Set the config's `experts_implementation` to `batched_mm`, which has no loop on data."
 
 
@@ -39,7 +43,7 @@ def _option(facts: BreakFacts) -> str | None:
     if _package(facts) != "transformers":
         return None
     if facts.at.function in ("dynamic_frequency_update", "longrope_frequency_update"):
-        return _ROPE
+        return _DYNAMIC_ROPE if facts.at.function.startswith("dynamic") else _ROPE
     # The decorator that swaps the implementation is on the stack only if the model has one.
     is_swappable = any(re.search(r"integrations.moe\.py$", at.file) for at in facts.found.stack)
     return _EXPERTS if is_swappable else None
