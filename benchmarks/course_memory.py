@@ -2,9 +2,9 @@
 
 python benchmarks/course_memory.py [--cold] [notebook ...]
 
-Each notebook runs in a new kernel of a real JupyterLab server on loopback. The figure is the
-largest sum of resident sizes over the server's process tree, so shared pages count once for each
-process that maps them.
+Each notebook and its solution run in a new kernel of a real JupyterLab server on loopback. The
+figure is the largest sum of resident sizes over the server's process tree, so shared pages count
+once for each process that maps them.
 """
 
 import argparse
@@ -55,6 +55,15 @@ def server(cold: bool) -> Iterator[dict[str, Any]]:
             process.wait()
 
 
+def student_cells(notebook: Path) -> Iterator[tuple[str, str]]:
+    """The id and code of each cell, and of the folded solution."""
+    for cell in nbformat.read(notebook, 4).cells:
+        if cell.cell_type == "code":
+            yield cell.id, cell.source
+        elif cell.id == "solution":
+            yield cell.id, cell.source.partition("```python\n")[2].partition("```")[0]
+
+
 def run(notebook: Path, port: int, token: str) -> None:
     kernels, headers = f"127.0.0.1:{port}/api/kernels", {"Authorization": f"token {token}"}
     request = urllib.request.Request(f"http://{kernels}", b"{}", headers)
@@ -64,14 +73,13 @@ def run(notebook: Path, port: int, token: str) -> None:
         f"ws://{kernels}/{kernel}/channels", header=headers, http_no_proxy=["127.0.0.1"]
     )
     session = Session()
-    for cell in nbformat.read(notebook, 4).cells:
-        if cell.cell_type == "code":
-            message = session.msg("execute_request", {"code": cell.source, "silent": False})
-            channels.send(json.dumps(message | {"channel": "shell"}, default=str))
-            replies = map(json.loads, iter(channels.recv, ""))
-            reply = next(each for each in replies if each["msg_type"] == "execute_reply")
-            if reply["content"]["status"] != "ok":
-                raise RuntimeError(f"{notebook.name}, cell {cell.id}: {reply['content']}")
+    for name, code in student_cells(notebook):
+        message = session.msg("execute_request", {"code": code, "silent": False})
+        channels.send(json.dumps(message | {"channel": "shell"}, default=str))
+        replies = map(json.loads, iter(channels.recv, ""))
+        reply = next(each for each in replies if each["msg_type"] == "execute_reply")
+        if reply["content"]["status"] != "ok":
+            raise RuntimeError(f"{notebook.name}, cell {name}: {reply['content']}")
     channels.close()
 
 
