@@ -13,6 +13,18 @@ def pytest_runtest_setup(item):
         pytest.skip("set JITSCOPE_SLOW=1")
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    """The course's test files share one run of its notebooks, so they go to one worker."""
+    from xdist.scheduler import LoadScopeScheduling
+
+    class CourseTogether(LoadScopeScheduling):
+        def _split_scope(self, nodeid):
+            return "course" if nodeid.startswith("tests/course/") else super()._split_scope(nodeid)
+
+    return CourseTogether(config, log) if config.getvalue("dist") == "loadscope" else None
+
+
 @pytest.fixture
 def notebook():
     """A real IPython shell with an empty namespace. GPU tests have no IPython to import."""
