@@ -1,15 +1,19 @@
+import os
+
 import pytest
 
+from course.answers import ANSWERS
+from course.edits import EDITS
 from course.lessons import PATHS, Lesson, run_together
-from course.wrong_answers import WRONG_ANSWERS
 
 
 @pytest.fixture(scope="session")
 def course():
-    """Every lesson by name, after it was run, solved, and then answered wrongly."""
+    """Every lesson by name, after it was run, solved, edited as it suggests, and answered anew."""
     lessons = {name: Lesson(path) for name, path in PATHS.items()}
-    for name, lesson in lessons.items():
-        lesson.add("wrong", WRONG_ANSWERS[name][0])
-        lesson.add("wrong-check", lesson.cells["check"].source)
+    for each in (*EDITS, *ANSWERS):
+        if os.environ.get("JITSCOPE_SLOW") or not each.on_demand:
+            each.add_to(lessons[each.lesson])
+    lessons["logs"].add("warning", "print(job.stderr)")
     run_together(lessons.values())
     return lessons

@@ -1,11 +1,16 @@
 """The course's notebooks, run in a real kernel. Cells are known by their ids."""
 
+import ast
 import base64
 import gzip
+import os
 import re
 from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 
 import nbformat
+import torch
 from nbclient import NotebookClient
 
 from jitscope.api.report import decode
@@ -13,7 +18,9 @@ from jitscope.export.payload import MIME_TYPE
 
 FOLDER = Path(__file__).parents[2] / "notebooks"
 PATHS = {path.stem[3:]: path for path in sorted(FOLDER.glob("*.ipynb"))}
-START_AFRESH = "%unload_ext jitscope\n%reset -f"
+# Otherwise a third of the time goes into collections that walk all of torch's objects.
+START = "import gc\ngc.set_threshold(100_000, 50, 100)"
+START_AFRESH = "import gc\ngc.freeze()\n%unload_ext jitscope\n%reset -f"
 
 
 def execute(notebook, **options):
@@ -32,6 +39,19 @@ class Lesson:
     def add(self, name, source):
         self.cells[name] = nbformat.v4.new_code_cell(source)
 
+    def edited(self, name, old, new):
+        source = self.cells[name].source
+        assert old in source
+        return source.replace(old, new)
+
+    def defined(self, name, **names):
+        """The functions and classes of a cell, in this process, for plain torch to judge."""
+        body = ast.parse(re.sub(r"^%.*", "", self.cells[name].source)).body
+        kept = [each for each in body if isinstance(each, ast.FunctionDef | ast.ClassDef)]
+        scope = {"torch": torch, "nn": torch.nn, "F": torch.nn.functional, **names}
+        exec(compile(ast.Module(kept, []), name, "exec"), scope)
+        return SimpleNamespace(**scope)
+
     def printed(self, name):
         return "".join(
             each.text for each in self.cells[name].outputs if each.get("name") == "stdout"
@@ -45,10 +65,29 @@ class Lesson:
 
 def run_together(lessons):
     """One kernel serves them all, since starting the compiler costs more than most lessons."""
-    notebook = nbformat.v4.new_notebook()
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(START)])
     for lesson in lessons:
         notebook.cells += [*lesson.cells.values(), nbformat.v4.new_code_cell(START_AFRESH)]
-    execute(notebook, kernel_name="python3", allow_errors=True, store_widget_state=False)
+    # Threads that spin while they wait would take the cores of the other tests.
+    with mock.patch.dict(os.environ, OMP_WAIT_POLICY="passive"):
+        execute(notebook, kernel_name="python3", allow_errors=True, store_widget_state=False)
+
+
+def plain_graphs(function, calls, **options):
+    """The graphs that torch makes for these calls, without jitscope."""
+    graphs = []
+    torch.compiler.reset()
+    compiled = torch.compile(function, backend=lambda g, _: graphs.append(g) or g, **options)
+    try:
+        for arguments in calls:
+            compiled(*arguments)
+    finally:
+        torch.compiler.reset()
+    return graphs
+
+
+def graph_count(report):
+    return sum(graph.stage == "dynamo" for graph in report.graphs)
 
 
 def operations(report, stage, phase="forward"):

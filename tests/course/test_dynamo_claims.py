@@ -2,7 +2,7 @@
 
 import torch
 
-from course.lessons import lines, operations, operators, statements
+from course.lessons import graph_count, lines, operations, operators, plain_graphs, statements
 
 
 def test_four_operations_become_a_library_call_and_one_loop(course):
@@ -55,6 +55,12 @@ def test_a_break_turns_one_kernel_into_two(course):
     assert [step.kind for step in first.bytecode.outline] == ["guards", "graph", "eager", "resume"]
 
 
+def test_both_fixes_for_a_print_work(course):
+    fixes = course["graph_breaks"].report("trying").findings[0].fixes
+    assert [fix.outcome for fix in fixes] == ["works"] * 2
+    assert all("2 graphs become 1, same values" in fix.effect for fix in fixes)
+
+
 def test_each_side_of_a_branch_on_data_gets_a_graph(course):
     report = course["graph_breaks"].report("branch")
     assert len(report.breaks) == 1
@@ -86,6 +92,23 @@ def test_five_sizes_take_three_compiles(course):
     assert [frame.runs for frame in frames] == [1, 3, 1]
     assert [value.subject for value in frames[1].dynamic] == ["x.size(0)"]
     assert any("2 <=" in reason.guard for reason in frames[2].recompile_reasons)
+
+
+def test_plain_torch_makes_as_many_graphs(course):
+    x = torch.rand(8, 32)
+    for lesson, cell, function, calls in [
+        ("graph_breaks", "split", "wave", [(x,)]),
+        ("graph_breaks", "branch", "squash", [(x,), (-x,)]),
+        ("graph_breaks", "loop", "settle", [(x,)]),
+        ("guards", "guards", "activate", [(x, kind) for kind in ("relu", "tanh", "relu")]),
+        ("guards", "shapes", "average", [(torch.rand(n, 32),) for n in (4, 8, 16, 100, 1)]),
+    ]:
+        graphs = plain_graphs(getattr(course[lesson].defined(cell), function), calls)
+        assert len(graphs) == graph_count(course[lesson].report(cell)), cell
+
+
+def test_starting_with_symbols_saves_one_compile(course):
+    assert graph_count(course["guards"].report("dynamic-at-once")) == 2
 
 
 def test_a_function_is_guarded_by_its_code_until_its_id_is_read(course):

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from course.lessons import activations, lines, operations, operators, statements
 from jitscope.report.frames import walk_calls
 
@@ -121,6 +123,11 @@ def test_a_loopless_program_goes_five_steps_down(course):
 def test_a_sum_shuffles_between_threads(course):
     total = instructions(course["triton"].report("reduction"), 4)
     assert "SHFL" in total and "FADD" in total
+
+
+@pytest.mark.on_demand
+def test_the_same_python_ends_in_amds_machine_code(course):
+    assert triton_kernel(course["triton"].report("amd")).stages["amdgcn"]
 
 
 def test_a_float64_input_brings_double_precision_instructions(course):

@@ -98,10 +98,39 @@ def test_other_widgets_and_notebooks_without_reports_are_left_alone(course, expo
     assert "jitscope" not in exporter.from_notebook_node(notebook_of(slider))[0]
 
 
+def search(view, words):
+    view.root.get_by_role("button", name="Search").click()
+    view.page.keyboard.type(words)
+    return view.root.get_by_role("option")
+
+
+@pytest.mark.parametrize(
+    ("lesson", "cell", "tab"),
+    [
+        ("tour", "with-print", "Breaks"),
+        ("guards", "guards", "Recompiles"),
+        ("fusion", "chain", "Time"),
+        ("wrong_numbers", "cast", "Numbers"),
+        ("logs", "open", "Recompiles"),
+        ("export", "static", "Export"),
+        ("real_model", "own", "Recompiles"),
+        ("real_model", "after", "Time"),
+    ],
+)
+def test_a_tab_that_is_only_to_be_read_is_in_front(explore, lesson, cell, tab):
+    expect(explore(lesson, cell).view(tab)).to_be_visible()
+
+
+def test_the_tours_search_finds_its_word(explore):
+    expect(search(explore("tour", "with-print"), "sigmoid").first).to_contain_text("sigmoid")
+
+
 def test_the_resume_piece_leads_to_the_second_graph(explore):
     view = explore("graph_breaks", "split")
     view.open_tab("Breaks").get_by_text("resume line").click()
+    view.open_tab("Graph")
     expect(view.node("exp")).to_be_visible()
+    expect(explore("graph_breaks", "trying").view("Breaks")).to_contain_text("2 graphs become 1")
 
 
 def test_the_filter_finds_the_guards_on_identity(explore):
@@ -142,3 +171,70 @@ def test_the_selection_follows_exp_down_to_sass(explore):
 
 def test_four_blocks_fold_into_one_stack(explore):
     expect(explore("transformer", "four-layers").graph).to_contain_text("4 layers")
+
+
+def test_a_layer_is_found_in_the_tree_and_a_kernel_by_search(explore):
+    view = explore("transformer", "training")
+    modules = view.open_tab("Modules")
+    up = modules.get_by_text("up", exact=True)
+    expect(modules.get_by_text("head", exact=True)).to_be_visible()
+    if not up.count():
+        modules.get_by_text(re.compile(r"^(blocks\.)?0$")).click()
+    up.click()
+    expect(modules).to_contain_text("linear")
+    expect(search(view, "gelu backward").filter(has_text="backward of").first).to_be_visible()
+
+
+def test_shapes_has_the_ranges_and_the_constants(explore):
+    shapes = explore("dynamic_shapes", "branch").open_tab("Shapes")
+    shapes.get_by_text("≥ 17").click()
+    expect(shapes).to_contain_text("if h.shape[0] > 16:")
+    expect(explore("dynamic_shapes", "constant").open_tab("Shapes")).to_contain_text("became 12")
+
+
+def test_numbers_names_the_line_and_the_stage(explore):
+    numbers = explore("wrong_numbers", "cast").view("Numbers")
+    expect(numbers).to_contain_text(re.compile(r"x\.half\(\).*The generated code"))
+    expect(explore("wrong_numbers", "exercise").view("Numbers")).to_contain_text("AOT")
+
+
+def test_sqrt_lights_its_instruction_and_the_table_explains_a_scalar_loop(explore):
+    view = explore("assembly", "vector")
+    view.open_tab("Kernels")
+    view.press("Assembly")
+    view.click_text(view.source, "sqrt")
+    expect(view.lit_statements.filter(has_text="vsqrtps").first).to_be_visible()
+    view = explore("assembly", "scalar")
+    view.open_tab("Kernels")
+    view.press("Assembly")
+    expect(view.kernels).to_contain_text("no vector code for int16")
+
+
+def test_the_log_has_a_layout_for_its_records_and_one_for_its_break(explore):
+    view = explore("logs", "open")
+    view.ask("What is in the log?")
+    expect(view.view("Log")).to_contain_text("compilation_metrics")
+    view.ask("Why did it break?")
+    expect(view.view("Breaks")).to_contain_text("clip_gradients")
+
+
+def test_an_export_steps_to_its_decomposition_and_cond_opens(explore):
+    view = explore("export", "dynamic")
+    view.open_tab("Graph")
+    for stage, node in [("Export", "linear"), ("Decomposed", "addmm")]:
+        view.press(stage)
+        expect(view.node(node)).to_be_visible()
+    view = explore("export", "cond")
+    view.open_tab("Graph")
+    view.node("cond").dblclick()
+    expect(view.node("tanh")).to_be_visible()
+
+
+def test_the_first_finding_leads_into_the_library_and_to_its_module(explore):
+    view = explore("real_model", "before")
+    view.root.get_by_text("A branch on a tensor's value").first.click()
+    expect(view.source).to_contain_text("seq_len > max_seq_len_cached")
+    expect(view.open_tab("Modules")).to_contain_text("rotary_emb")
+    expect(
+        search(explore("real_model", "after"), "silu").filter(has_text="silu, mul")
+    ).to_be_visible()
