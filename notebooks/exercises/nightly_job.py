@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-# A real job would use Inductor. This backend stops before it, so that no C++ is built.
-compiled = torch.compile(backend="aot_eager")
+# A real job would use Inductor. This backend stops after Dynamo, so the job is quick.
+compiled = torch.compile(backend="eager")
 
 
 class Warmup:

@@ -22,8 +22,8 @@ class Answer(NamedTuple):
 
 
 def to(lesson, *answers):
-    """Only the first two, which are the cheapest, run every time."""
-    return [Answer(lesson, *each, on_demand=at >= 2) for at, each in enumerate(answers)]
+    """Only the first runs every time."""
+    return [Answer(lesson, *each, on_demand=at > 0) for at, each in enumerate(answers)]
 
 
 EAGER = "%%jit --backend eager -o mine\n"
@@ -104,9 +104,9 @@ ANSWERS = [
         "dynamic_shapes",
         ("whole-mean", (COUNTS, "totals / h.shape[0]"), "A length of 3 comes out differently"),
         ("one-call", ("in sequences", "in sequences[:1]"), "Only 1 of the 3"),
-        ("static", (" --dynamic", ""), "Keep `--dynamic`"),
-        ("int", ("h.shape[0] + 1", "int(h.shape[0] * 1.0) + 1"), "became the constant 3"),
-        ("branch", (COUNTS, f"{COUNTS} if h.shape[0] > 4 else {COUNTS} + 0"), "asks about it"),
+        ("fixed-sizes", (" --dynamic", ""), "Keep `--dynamic`"),
+        ("listed", ("h.shape[0] + 1", "len(list(h)) + 1"), "became the constant 3"),
+        ("asks", (COUNTS, f"{COUNTS} if h.shape[0] > 4 else {COUNTS} + 0"), "asks about it"),
         ("table", ("torch.arange(1, h.shape[0] + 1)", "torch.arange(1, 7)[: h.shape[0]]"), "of 50"),
         ("ones", ("torch.arange(1, h.shape[0] + 1)", "torch.ones_like(h[:, 0]).cumsum(0)"), None),
     ),
@@ -123,7 +123,7 @@ ANSWERS = [
         ("dynamo-only", ("--asm", "--backend eager"), "needs Inductor"),
         ("square", (ROOT, "power * power"), "off by up to"),
         ("logarithm", (ROOT, "(1.5 * power.log()).exp()"), "The loop calls `Sleef_"),
-        ("scalar", ("--asm", "--asm --option cpp.simdlen=1"), "loop"),
+        ("no-vectors", ("--asm", "--asm --option cpp.simdlen=1"), "scalar now"),
         ("cube", (ROOT, "(power**3).sqrt()"), None),
     ),
     *to(
@@ -138,7 +138,7 @@ ANSWERS = [
     *to(
         "export",
         ("one-side", ("pooled / peak.clamp(min=1)", "pooled"), "With large values"),
-        ("static", (", dynamic_shapes=sizes", ""), "which sizes it accepts"),
+        ("fixed-sizes", (", dynamic_shapes=sizes", ""), "which sizes it accepts"),
         ("narrow", ('"length", max=64', '"length", max=16'), "a length of 64"),
         ("module", "shipped = Pool()", "Keep what `export` returns"),
         ("compiled", EAGER + "z = x + 1", "Nothing was exported"),
@@ -148,7 +148,7 @@ ANSWERS = [
         "real_model",
         ("stale", EAGER + "z = vectors + 1", "no Llama"),
         ("mean", "embed_last = embed", "its own last token"),
-        ("padding", (LAST, "hidden[:, -1]"), "before the padding"),
+        ("last-column", (LAST, "hidden[:, -1]"), "before the padding"),
         ("unpadded", ("in padded", "in batches"), "That took 3 graphs"),
         ("one-batch", ("in padded", "in padded[:1]"), "Only 1 of the 3"),
     ),

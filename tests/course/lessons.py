@@ -37,6 +37,7 @@ class Lesson:
         self.add("recheck", self.cells["check"].source)
 
     def add(self, name, source):
+        assert name not in self.cells
         self.cells[name] = nbformat.v4.new_code_cell(source)
 
     def edited(self, name, old, new):

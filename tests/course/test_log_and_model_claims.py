@@ -111,6 +111,7 @@ def test_in_the_end_one_graph_is_built_checked_and_timed(course):
     assert "as at the start: True" in course["real_model"].printed("compare")
 
 
+@pytest.mark.on_demand
 def test_plain_torch_takes_the_end_as_one_full_graph(course, llama):
     embed = course["real_model"].defined("own", model=llama.llama(rope_type="default")).embed
     calls = [llama.tokenise(texts, 32) for texts in (["a", "longer"], ["same", "same"])]

@@ -33,7 +33,7 @@ def test_the_cast_is_in_every_graph_and_not_in_the_kernel(course):
     assert report.findings[0].location.line == 3
     for graph in report.graphs:
         assert any(3 in lines(report, node) for node in graph.nodes if node.op.startswith("call"))
-    assert not statements(report.kernels[0], "Half")
+    assert any(re.search(r"(tmp\d+) - \1\b", line.text) for line in report.kernels[0].lines)
 
 
 def test_emulation_brings_the_cast_back(course):
