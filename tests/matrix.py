@@ -8,11 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-COLAB = [
-    *("torch==2.11.0", "ipython==7.34.0", "ipykernel==6.17.1", "ipywidgets==7.7.1"),
-    # JupyterLab stands in for Colab's page, with the widget manager that goes with ipywidgets 7.
-    *("jupyterlab", "jupyterlab_widgets<2", "playwright"),
-]
+COLAB_PINS = ["torch==2.11.0", "ipython==7.34.0", "ipykernel==6.17.1", "ipywidgets==7.7.1"]
+COLAB_PAGE = ["jupyterlab", "jupyterlab_widgets<2"]
+"""JupyterLab stands in for Colab's page, with the widget manager that goes with ipywidgets 7."""
 COLAB_TESTS = [
     "browser/test_widget_host.py",
     "notebook/test_completion.py",
@@ -23,7 +21,7 @@ MATRIX = {
     "2.13": ("3.11", ["torch==2.13.0+cpu", "triton==3.7.1; sys_platform == 'linux'"]),
     "2.14": ("3.11", ["torch==2.14.1"]),
     "2.16": ("3.13", ["torch==2.16.0"]),
-    "colab": ("3.13", COLAB),
+    "colab": ("3.13", [*COLAB_PINS, *COLAB_PAGE, "playwright"]),
 }
 QUICK_ROWS = ("colab", "2.16")
 """The oldest torch and the newest."""

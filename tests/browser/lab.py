@@ -19,8 +19,11 @@ PATIENCE_MS = 240_000
 
 
 @contextmanager
-def jupyter_server(folder, app="jupyterlab", disabled=()):
-    """Serves `folder`, with settings of its own. Gives a function from a path to its URL."""
+def jupyter_server(folder, app="jupyterlab", disabled=(), python=None):
+    """Serves `folder`, with settings of its own. Gives a function from a path to its URL.
+
+    `python` is that of another environment, which then gets nothing from the checkout.
+    """
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -38,7 +41,16 @@ def jupyter_server(folder, app="jupyterlab", disabled=()):
     private += ["JUPYTERLAB_SETTINGS_DIR", "JUPYTERLAB_WORKSPACES_DIR"]
     environment = os.environ | {name: str(home / name) for name in private}
     environment["JUPYTER_PATH"] = str(EXTENSION_PATH)
-    command = [sys.executable, "-m", app, "--no-browser", "--allow-root", "--ip=127.0.0.1"]
+    if python:
+        environment |= {"JUPYTER_PATH": "", "PYTHONPATH": ""}
+    command = [
+        python or sys.executable,
+        "-m",
+        app,
+        "--no-browser",
+        "--allow-root",
+        "--ip=127.0.0.1",
+    ]
     command += [f"--port={port}", f"--IdentityProvider.token={token}"]
     command += ["--LabApp.extension_manager=readonly", "--ServerApp.port_retries=0"]
 

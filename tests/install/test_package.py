@@ -3,35 +3,14 @@
 import json
 import os
 import shutil
-import subprocess
 import sys
 import sysconfig
 import tomllib
-from pathlib import Path
 
+from matrix import COLAB_PINS
 from packaging.requirements import Requirement
+from support.installing import ROOT, repository_of_the_working_tree, run
 from support.reports import traced
-
-ROOT = Path(__file__).parents[1]
-
-
-def run(*command, **options):
-    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-def repository_of_the_working_tree(folder):
-    listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
-    for name in run(*listing, cwd=ROOT).split("\0"):
-        if (ROOT / name).is_file():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, folder / name)
-    run("git", "init", cwd=folder)
-    run("git", "add", ".", cwd=folder)
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    run("git", *identity, "commit", "--message=test", cwd=folder)
-    return folder
 
 
 def test_pip_builds_the_front_end_into_the_wheel(tmp_path):
@@ -69,7 +48,7 @@ def test_the_development_lock_pins_every_requirement_to_a_version_that_it_allows
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     lines = (ROOT / "requirements-dev.lock").read_text().splitlines()
     pins = [Requirement(line) for line in lines if not line.startswith("#")]
-    requirements = project["dependencies"] + project["optional-dependencies"]["dev"]
+    requirements = sum(project["optional-dependencies"].values(), project["dependencies"])
     for wanted in map(Requirement, requirements):
         pinned = [each.version for pin in pins if pin.name == wanted.name for each in pin.specifier]
         assert pinned and all(each in wanted.specifier for each in pinned), f"make lock: {wanted}"
@@ -79,3 +58,11 @@ def test_the_lock_files_name_no_registry():
     assert "://" not in (ROOT / "requirements-dev.lock").read_text()
     lock = json.loads((ROOT / "extension/package-lock.json").read_text())
     assert [name for name, package in lock["packages"].items() if "resolved" in package] == []
+
+
+def test_pip_has_no_reason_to_replace_what_an_environment_has():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    needed = {each.name: each.specifier for each in map(Requirement, project["dependencies"])}
+    assert not needed["torch"] and not {"triton", "jupyterlab", "ipykernel"} & set(needed)
+    for pin in map(Requirement, COLAB_PINS):
+        assert all(each.version in needed.get(pin.name, pin.specifier) for each in pin.specifier)
