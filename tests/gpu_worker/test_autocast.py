@@ -52,6 +52,7 @@ def test_the_gpu_follows_it_and_the_cpu_does_not(block, dtype):
     assert gpu_autocast.wanted() is None
 
 
+@pytest.mark.on_demand
 def test_the_rules_are_cudas_and_not_the_cpus():
     """Only CUDA's autocast takes `exp` in float32."""
     run = under(lambda: torch.autocast("cuda", torch.bfloat16), lambda x: (x @ x).exp())
@@ -115,6 +116,7 @@ def test_dtypes_go_through_attributes_and_graph_breaks():
     assert operations(ours)[-1] == ("aten.add.Tensor", "bfloat16")
 
 
+@pytest.mark.on_demand
 def test_a_branch_on_autocast_is_pointed_out_and_its_advice_works():
     def asking(x):
         return x.sin() if torch.is_autocast_enabled(x.device.type) else x.cos()

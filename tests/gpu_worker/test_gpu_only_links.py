@@ -108,6 +108,7 @@ def test_the_gradient_of_a_score_mod_leads_to_what_it_differentiates(flex):
     assert any("no backward on a CPU" in finding.text for finding in flex.findings)
 
 
+@pytest.mark.on_demand
 def test_flex_attention_is_refused_a_backward_again_after_the_capture(flex):
     program = step("flex_attention")
     with pytest.raises(Exception, match="does not support backward on CPU"):

@@ -21,7 +21,10 @@ FLAGS = "--target h100 --no-build"
     [
         "x = torch.ones(8).cuda()",
         'x = torch.ones(8, device="cuda")',
-        'x = torch.compile(lambda x: x + torch.ones(8, device="cuda"))(torch.ones(8))',
+        pytest.param(
+            'x = torch.compile(lambda x: x + torch.ones(8, device="cuda"))(torch.ones(8))',
+            marks=pytest.mark.on_demand,
+        ),
         'torch.set_default_device("cuda"); x = torch.ones(8)',
         pytest.param(
             'x = torch.compile(lambda x: x.to("cuda") * 2)(torch.ones(8, requires_grad=True))',

@@ -44,6 +44,7 @@ def test_a_step_is_a_foreach_kernel_as_on_a_card(generated):
     assert any("`AdamW` was traced with `foreach=True`" in each.text for each in report.findings)
 
 
+@pytest.mark.on_demand
 def test_the_default_is_what_asking_for_foreach_gives_and_the_optimizer_keeps_its_settings():
     default, optimizer = stepped(torch.optim.SGD, momentum=0.9)
     asked, _ = stepped(torch.optim.SGD, momentum=0.9, foreach=True)

@@ -3,7 +3,7 @@
 import re
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from jitscope.hooks.drift import Evidence, Milestone
@@ -17,6 +17,7 @@ from jitscope.probes.probe import Probe
 from jitscope.report.record import NodeId
 from jitscope.sequences import unique
 
+_READS_WORKSPACE = re.compile(r"\bworkspace\w*\[")
 _ACCUMULATOR = re.compile(r"\baccum(\d+)\b")
 
 
@@ -50,9 +51,8 @@ def _nodes_of(tags: Iterable[Tag | None]) -> list[NodeId]:
 
 
 class _Accumulating(threading.local):
-    def __init__(self) -> None:
-        self.partial_sums: list[Any] = []
-        """Those of the kernels that were written since the latest mixed-order reduction began."""
+    partial_sums: Sequence[Any] = ()
+    """Those of the latest kernel. Autotuning may have written others before it."""
 
 
 class GpuStatementProbe(Probe):
@@ -124,7 +124,7 @@ class GpuStatementProbe(Probe):
         added, origins = kernel.saved_partial_accumulate[-1], self._ir_origins
         node = origins.of_operation(kernel.current_node.node)
         setattr(added, origins.mark, Tag([node]) if node else None)
-        self._thread.partial_sums.append(added)
+        self._thread.partial_sums = kernel.saved_partial_accumulate
 
     def _body_written(self, _: None, kernel: Any) -> None:
         """Each update of an accumulator follows the lines that compute it."""
@@ -144,16 +144,19 @@ class GpuStatementProbe(Probe):
         """The wrapper finishes each sum, in a line of plain text."""
         from torch._inductor.virtualized import V
 
-        lines, partial_sums = V.graph.wrapper_code.lines, self._thread.partial_sums
+        lines, thread = V.graph.wrapper_code.lines, self._thread
         first = len(lines)
         try:
             yield
-            tags = {each.buffer_name: getattr(each, self._ir_origins.mark) for each in partial_sums}
+            tags = [getattr(each, self._ir_origins.mark) for each in thread.partial_sums]
         finally:
-            partial_sums.clear()
-        for place, line in enumerate(lines[first:], first):
-            if isinstance(line, str):
-                lines[place] = self._tagger.with_tag(line, tags.get(line.partition(" = ")[0]))
+            thread.partial_sums = ()
+        texts = (
+            (at, line) for at, line in enumerate(lines[first:], first) if isinstance(line, str)
+        )
+        finals = [at for at, line in texts if _READS_WORKSPACE.search(line)]
+        for place, tag in zip(finals, tags, strict=False):
+            lines[place] = self._tagger.with_tag(lines[place], tag)
 
     def _subgraph_step(self, lowering: Any, n: Any) -> Observation:
         with self._ir_origins.inside_subgraph(n):
