@@ -17,7 +17,7 @@ from jitscope.probes.probe import Probe
 from jitscope.report.record import NodeId
 from jitscope.sequences import unique
 
-_READS_WORKSPACE = re.compile(r"\bworkspace\w*\[")
+_WORKSPACE_PART = re.compile(r"\bworkspace\w*\[(\d+) \* ")
 _ACCUMULATOR = re.compile(r"\baccum(\d+)\b")
 
 
@@ -151,12 +151,9 @@ class GpuStatementProbe(Probe):
             tags = [getattr(each, self._ir_origins.mark) for each in thread.partial_sums]
         finally:
             thread.partial_sums = ()
-        texts = (
-            (at, line) for at, line in enumerate(lines[first:], first) if isinstance(line, str)
-        )
-        finals = [at for at, line in texts if _READS_WORKSPACE.search(line)]
-        for place, tag in zip(finals, tags, strict=False):
-            lines[place] = self._tagger.with_tag(lines[place], tag)
+        for place, line in enumerate(lines[first:], first):
+            if isinstance(line, str) and (part := _WORKSPACE_PART.search(line)):
+                lines[place] = self._tagger.with_tag(line, tags[int(part[1])])
 
     def _subgraph_step(self, lowering: Any, n: Any) -> Observation:
         with self._ir_origins.inside_subgraph(n):
