@@ -85,6 +85,10 @@ def no_call(report: Report, result: object, expected: Tensor) -> str:
     kernels = [kernel for kernel in report.kernels if kernel.stages.get("asm")]
     require(kernels, "There is no assembly to look at. Keep `--asm` on the %%jit line.")
     for kernel in kernels:
+        require(
+            all(loop.width > 1 for loop in kernel.loops if loop.is_hot),
+            "The loop is scalar now. The table under the listing says why.",
+        )
         # The C++ compiler may unroll a loop, and then the whole listing stands in for it.
         listing = _hot_instructions(kernel) or [
             line.text for line in kernel.stages["asm"] if report.sources(line)
@@ -94,10 +98,6 @@ def no_call(report: Report, result: object, expected: Tensor) -> str:
             not callees,
             f"The loop calls {' and '.join(f'`{name}`' for name in callees)}. Can you make a "
             "power of 1.5 from the two operations in this notebook's first loop?",
-        )
-        require(
-            all(loop.width > 1 for loop in kernel.loops if loop.is_hot),
-            "There is no call, but the loop is scalar now. The table under the listing says why.",
         )
     return "The hot loop is vector instructions alone."
 
