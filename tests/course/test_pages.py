@@ -101,7 +101,7 @@ def test_other_widgets_and_notebooks_without_reports_are_left_alone(course, expo
 def search(view, words):
     view.root.get_by_role("button", name="Search").click()
     view.page.keyboard.type(words)
-    return view.root.get_by_role("option")
+    return view.root.get_by_role("listbox", name="Results").get_by_role("option")
 
 
 @pytest.mark.parametrize(
