@@ -46,7 +46,7 @@ QUICK_TESTS = [
 SLOWEST = "test_each_hook_that_is_never_called"
 ALL_TESTS = [
     *("report", "analysis", "probes", "codegen", "overrides", "replay", "session", "api"),
-    *("gpu_worker", "real_gpu", "notebook", "differential", "released", "traces"),
+    *("gpu_worker", "gpu", "notebook", "differential", "released", "traces"),
 ]
 
 
