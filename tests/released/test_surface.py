@@ -18,7 +18,8 @@ from jitscope.session.lifecycle import Session
 
 SURFACE = Path(__file__).with_name("surface.txt").read_text(encoding="utf-8").splitlines()[1:]
 CAPTURE_FLAGS = """--backend --mode --dynamic --fullgraph --option --backward --no-build --watch
-    --fresh --target --asm --time --check --profile --vs --redact --save -q --caches --try-seconds"""
+    --fresh --target --asm --time --check --profile --vs --redact --save -q
+    --caches --try-seconds"""
 COMMAND_FLAGS = {
     "run": f"{CAPTURE_FLAGS} --max-breaks --max-recompiles --max-differences --repro --try",
     "show": "--save --source --redact",
