@@ -197,3 +197,18 @@ def test_the_fixes_for_a_variable_that_inductor_declares_twice(notebook):
     assert "float32" in ran.said
     notebook.run(cell.format("total", "half"))
     notebook.run(cell.format("m.sum()", "float"))
+
+
+def test_a_mark_that_a_library_undoes_names_the_librarys_line(notebook):
+    pytest.importorskip("transformers")
+    cell = """
+        from transformers.models.vit.modeling_vit import ViTConfig, ViTPatchEmbeddings
+        embed = ViTPatchEmbeddings(ViTConfig(image_size=8, patch_size=4, hidden_size=4))
+        x = torch.ones(2, 3, 8, 8)
+        torch._dynamo.mark_dynamic(x, 1)
+        torch.compile(lambda x: embed(x), backend=BACKEND)(x)
+    """
+    notebook.shell.user_ns["BACKEND"] = "eager"
+    said = notebook.failing(cell, "").said
+    assert "modeling_vit.py" in said and "Do not mark that dimension" in said
+    assert watched(notebook, cell.replace("torch._dynamo.mark_dynamic(x, 1)", "")).error is None

@@ -1,5 +1,7 @@
 """Which of a recompile's changes is told first, and whether the advice for it holds."""
 
+import re
+
 import torch
 import torch.fx.experimental._config
 from support.advice import applied
@@ -90,3 +92,24 @@ def test_sizes_that_were_equal_by_chance_get_their_own_symbols():
     assert compiles(job) == 2
     with torch.fx.experimental._config.patch(use_duck_shape=True), applied(finding.fixes[0].code):
         assert compiles(job) == 1
+
+
+def test_sizes_that_change_together_are_marked_together(notebook):
+    notebook.run("""
+        def step(logits, labels):
+            return torch.nn.functional.cross_entropy(logits, labels)
+        batches = [(torch.randn(size, 5), torch.randint(5, (size,))) for size in (4, 3)]
+        logits, labels = batches[0]
+    """)
+    ran = notebook.jit("for batch in batches:\n    step(*batch)")
+    for call in re.findall(
+        r"`(torch._dynamo.mark_dynamic.*?)`", ran.report.findings[0].fixes[0].text
+    ):
+        notebook.run(call)
+    graphs = []
+    compiled = torch.compile(
+        notebook["step"], backend=lambda graph, _: graphs.append(graph) or graph
+    )
+    for batch in notebook["batches"]:
+        compiled(*batch)
+    assert len(graphs) == 1

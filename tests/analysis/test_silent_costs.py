@@ -120,3 +120,12 @@ def test_a_healthy_transformer_gets_no_warning(notebook):
     )
     assert {each.severity for each in ran.report.findings} == {"info"}
     assert torch.is_tensor(ran.value)
+
+
+def test_the_rows_that_a_loops_header_takes_are_not_its_turns(notebook):
+    notebook.run("rows = torch.randn(32, 4)")
+    notebook.run("def products(a, b):\n    return [x.sin() * y for x, y in zip(a, b)]")
+    ran = notebook.jit("y = products(rows, rows + 1)")
+    assert "traced 32 times" in ran.said
+    notebook.run("def lengths(a, b):\n    return [x[:1] * y.sum().item() for x, y in zip(a, b)]")
+    assert "traced 64 times" not in notebook.jit("y = lengths(rows, rows + 1)").said

@@ -307,3 +307,11 @@ def test_a_call_that_runs_no_graph_is_timed_too():
 
     (call,) = timed(branches, torch.ones(4)).call_times
     assert parts(call)["python"] > 0 and call.whole.verdict != "faster"
+
+
+def test_a_break_inside_a_comprehension_is_timed():
+    capture = jitscope.capture(time=True, backend="eager")
+    (timed,) = capture.explore(
+        lambda sizes: [n.item() for n in sizes + 1], torch.ones(4)
+    ).call_times
+    assert timed.whole.compiled.median > 0

@@ -252,3 +252,29 @@ def test_fewer_breaks_are_no_gain_if_less_is_compiled(notebook):
         with applied(fix.code):
             is_worse = len(plain_graphs(notebook, cell)[0]) < min(before, 1)
         assert not is_worse or "less is compiled" in fix.effect
+
+
+def test_a_gain_in_another_function_does_not_make_a_fix_work(notebook):
+    cell = """
+        def limited(x):
+            count = x.sum().item()
+            return x if count > 2 else -x
+        def f(x):
+            x = x * x.mean().item()
+            x = x + x.max().item()
+            return limited(x).cos()
+        torch.compile(f, backend=BACKEND)(torch.rand(4))
+    """
+    outcomes = {
+        finding.location.function: fix.outcome
+        for finding in tried(notebook, cell).report.findings
+        for fix in finding.fixes
+        if fix.code.endswith("capture_scalar_outputs = True")
+    }
+    assert outcomes == {"f": "works", "limited": "fails"}
+    torch.compiler.reset()
+    with (
+        torch._dynamo.config.patch(capture_scalar_outputs=True),
+        pytest.raises(Exception, match=r"(?i)data.dependent"),
+    ):
+        torch.compile(notebook["limited"], backend="eager", fullgraph=True)(torch.rand(4))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from jitscope.analysis import symbols
 from jitscope.analysis.edits import SourceLine
 from jitscope.analysis.fixes import Advice, advise, by_dynamic_source
-from jitscope.analysis.links import stack_home, users_innermost
+from jitscope.analysis.links import files_of_kind, stack_home, users_innermost
 from jitscope.analysis.static_sizes import static_partner
 from jitscope.analysis.wording import code, first_line, function_name, listed, place
 from jitscope.report.data import ReportData
@@ -114,6 +114,12 @@ def _of_violation(symbol: SizeSymbol, report: ReportData) -> _Told:
     where = place(at, report) if at else "the backend"
     text = f"{subject} was marked as dynamic, but {where} makes it the constant {symbol.becomes}"
     partner, dimension, _ = static_partner(symbol, report) or (None, None, False)
+    libraries = files_of_kind(report, "library")
+    stack = report.stack(symbol.replaced_at) if symbol.replaced_at is not None else ()
+    below = stack[stack.index(at) :] if at in stack else stack
+    if partner is None and (inside := [each for each in below if each.file in libraries]):
+        text += f", because the library needs the exact number at {place(inside[-1], report)}."
+        return text, advise("", "Do not mark that dimension.", relax), at
     if partner is None:
         fix = "Take that size from the tensor's `shape`, and do not loop over it in Python."
         return f"{text}, because it needs the exact number.", advise("", fix, relax), at

@@ -50,12 +50,16 @@ def torch_release(version: str) -> tuple[int, ...]:
 
 
 def by_dynamic_source(text: str, source: str, dimension: str, report: ReportData) -> Fix:
+    return by_dynamic_sources(text, [(source, dimension)], report)
+
+
+def by_dynamic_sources(text: str, sizes: Sequence[tuple[str, str]], report: ReportData) -> Fix:
     """Code that runs before a tensor exists can only name it. Torch 2.11 takes no dimension."""
-    if not source or "," in source or " " in source:
+    if any(not source or "," in source or " " in source for source, _ in sizes):
         return Fix(text)
     has_dimensions = torch_release(report.torch_version) >= (2, 14)
-    name = f"{source}:{dimension}" if dimension and has_dimensions else source
-    return by_code(text, f"torch.compiler.config.dynamic_sources = {name!r}")
+    names = (f"{source}:{at}" if at and has_dimensions else source for source, at in sizes)
+    return by_code(text, f"torch.compiler.config.dynamic_sources = {','.join(names)!r}")
 
 
 def worded(fixes: Sequence[Fix]) -> str:

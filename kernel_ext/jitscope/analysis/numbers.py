@@ -70,7 +70,10 @@ def _verdict(check: CallCheck, name: str, report: ReportData, item: int | None) 
         return Finding("check", "warning", sentence(f"{name} was not checked: {why}."), item=item)
     if check.verdict == "random":
         text = f"{name} draws other random numbers when compiled, so comparing it is meaningless."
-        advice = "Not even `fallback_random` gives it eager mode's. Pass the random tensors in."
+        advice = (
+            "Not even `fallback_random` gives it eager mode's, as when it or a library draws from "
+            "NumPy. Turn the draws off, as with `eval()`, or pass the random tensors in."
+        )
         return Finding("check", "warning", sentence(text), advice, None, item)
     other = (
         "eager mode" if check.against == "function" else "Dynamo's graph, run operator by operator,"

@@ -5,7 +5,14 @@ import re
 from msgspec.structs import replace
 
 from jitscope.analysis import symbols
-from jitscope.analysis.fixes import Advice, advise, by_code, by_dynamic_source, by_setting
+from jitscope.analysis.fixes import (
+    Advice,
+    advise,
+    by_code,
+    by_dynamic_source,
+    by_dynamic_sources,
+    by_setting,
+)
 from jitscope.analysis.links import files_of_kind
 from jitscope.analysis.recompile_causes import (
     CACHE,
@@ -18,8 +25,9 @@ from jitscope.analysis.recompile_causes import (
     starts_decoding,
     summary,
 )
-from jitscope.analysis.wording import code, place
+from jitscope.analysis.wording import code, listed, place
 from jitscope.report.data import ReportData
+from jitscope.report.findings import Fix
 from jitscope.report.frames import Frame, RecompileReason
 
 _LEARNING_RATE = re.compile(r"param_groups\[\d+\]\['lr'\]")
@@ -212,7 +220,7 @@ def _for_size(reason: RecompileReason, frame: Frame, report: ReportData) -> Advi
     size = SIZE.fullmatch(reason.subject)
     if not size:
         return advise("", "Keep this size fixed.", _ALL_DYNAMIC)
-    tensor, dimension = size["tensor"], size["dimension"]
+    tensor = size["tensor"]
     if is_tiny(reason):
         covers = " This graph covers every size from 2 up." if settles(reason, frame) else ""
         note = f"Sizes 0 and 1 always get a graph of their own, even with `dynamic=True`.{covers}"
@@ -223,10 +231,7 @@ def _for_size(reason: RecompileReason, frame: Frame, report: ReportData) -> Advi
         return advise(
             "A cache grows with each token. Its size is now dynamic, so this is expected once."
         )
-    call = code(f"torch._dynamo.mark_dynamic({tensor}, {dimension})")
-    mark = by_dynamic_source(
-        f"Call {call} before the first call.", reason.source, dimension, report
-    )
+    mark = _marking(reason, frame, report)
     pad = f"Pad {code(tensor)} to a few fixed sizes."
     if settles(reason, frame):
         note = f"That size is now dynamic, so other sizes reuse this graph. {_ONLY_ONE}"
@@ -239,6 +244,19 @@ def _for_size(reason: RecompileReason, frame: Frame, report: ReportData) -> Advi
     return advise(
         "That size stays static, as a parameter's does, so every new size recompiles.", mark, pad
     )
+
+
+def _marking(reason: RecompileReason, frame: Frame, report: ReportData) -> Fix:
+    """Sizes that changed alike are marked together: torch raises if one meets a static twin."""
+    alike = (e for e in frame.recompile_reasons if (e.old, e.new) == (reason.old, reason.new))
+    sizes = {
+        (size["tensor"], size["dimension"]): each.source
+        for each in (reason, *alike)
+        if each.aspect == "size" and (size := SIZE.fullmatch(each.subject))
+    }
+    calls = listed((code(f"torch._dynamo.mark_dynamic({name}, {at})") for name, at in sizes), 4)
+    sources = [(source, at) for (_, at), source in sizes.items()]
+    return by_dynamic_sources(f"Call {calls} before the first call.", sources, report)
 
 
 def _for_int(reason: RecompileReason, frame: Frame, it: str, report: ReportData) -> Advice:

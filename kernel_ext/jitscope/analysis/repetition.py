@@ -82,7 +82,9 @@ def _repeated(
             if call.site and turns > 1 and (is_body or call.decision == "graph_op"):
                 counted_calls.append((call.site, turns, call if is_body else None))
     yield from sorted(counted_calls, key=lambda each: each[2] is None)
-    made = Counter((node.call, node.stacks[0], node.target) for node in operations)
+    # A loop's header takes all rows of each tensor at once, whether or not its body is traced.
+    computed = (node for node in operations if not node.target.endswith("getitem"))
+    made = Counter((node.call, node.stacks[0], node.target) for node in computed)
     for (_, stack, _), turns in made.items():
         if turns > 1:
             yield report.stack(stack)[-1], turns, None

@@ -116,14 +116,27 @@ def _failure(trouble: Trouble, before: Tally, after: Tally, values: Values) -> s
         return "the values change" if values == "different" else ""
     if after.troubles[trouble] >= before.troubles[trouble]:
         return "the break stays" if trouble[0] == "break" else "it recompiles as often"
-    if not before.raised and after.troubles.total() >= before.troubles.total():
-        new = next(iter(after.troubles - before.troubles))
+    if not before.raised and (new := _in_its_place(trouble, before.troubles, after.troubles)):
         if told := after.told.get(new):
             return f"another break takes its place. {told.text.rstrip('.')}"
         return "it recompiles instead"
     if trouble[0] == "break" and after.gives_up and after.operations < before.operations:
         return f"less is compiled: {after.operations} operations in place of {before.operations}"
     return "the values change" if values == "different" else ""
+
+
+def _in_its_place(
+    trouble: Trouble, before: Counter[Trouble], after: Counter[Trouble]
+) -> Trouble | None:
+    """What keeps the count up on its line, in its function or in all: each must fall."""
+    for end in (4, 3, 0) if trouble[0] == "break" else (0,):
+        old, new = (
+            Counter({key: count for key, count in side.items() if key[2:end] == trouble[2:end]})
+            for side in (before, after)
+        )
+        if new.total() >= old.total():
+            return next(iter(new - old), None)
+    return None
 
 
 def _gain(before: Tally, after: Tally) -> str:
@@ -136,4 +149,6 @@ def _gain(before: Tally, after: Tally) -> str:
     noun, old, new = next((each for each in counts if each[2] < each[1]), counts[0])
     gain = f"{counted(old, noun)} become{'s' * (old == 1)} {new}"
     left = after.count("break") if noun == "graph" else 0
-    return gain + f" with {counted(left, 'break')} left" * bool(left)
+    gain += f" with {counted(left, 'break')} left" * bool(left)
+    arisen = sum(each[0] == "break" and each not in before.troubles for each in after.troubles)
+    return gain + f", though {counted(arisen, 'new break')} took the place of others" * bool(arisen)

@@ -50,7 +50,8 @@ def branch(facts: BreakFacts) -> Diagnosis:
         test = line.source(statement.test)
         test = f"({test})" if isinstance(statement.test, ast.BoolOp | ast.IfExp) else test
         edit = line.replacing(text, statement.test, f"not torch.compiler.is_compiling() and {test}")
-        return Diagnosis("a check of a tensor's value", advise("", edit))
+        note = "To keep the check for compiled calls, make it on the result, outside the function."
+        return Diagnosis("a check of a tensor's value", advise(note, edit))
     choices = [each for each in line.nodes() if isinstance(each, ast.IfExp)]
     if len(choices) == 1:
         (choice,) = choices

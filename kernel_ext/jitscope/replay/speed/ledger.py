@@ -23,7 +23,6 @@ from jitscope.probes import stacks
 from jitscope.probes.dynamo.stance import is_graph_call
 from jitscope.sequences import reach
 
-Line = tuple[CodeType, int]
 Kind = Literal["guards", "entry", "prefix", "rewritten", "graph", "launch", "operators", "python"]
 """Torch's wrapper is the `entry`. Dynamo's `rewritten` code calls a `graph`, and is a `prefix` if
 Python's own work follows. In the graph, Inductor makes each `launch`, or else `operators` run."""
@@ -31,6 +30,15 @@ Python's own work follows. In the graph, Inductor makes each `launch`, or else `
 _LAUNCH = re.compile(r"(?:\w+ = )?(?:cpp_\w+\(|\w+\.run\(|extern_kernels\.|torch\.ops\.|aten\.)")
 _MODELS = re.compile(r"torch[/\\](nn|optim)[/\\]")
 _CALIBRATION_CALLS = 300
+
+
+class Line(NamedTuple):
+    code: CodeType
+    number: int
+
+    def __hash__(self) -> int:
+        """Code that Dynamo has rewritten can hold constants that have no hash."""
+        return hash((id(self.code), self.number))
 
 
 class Account(NamedTuple):
@@ -149,7 +157,7 @@ class Ledger:
                 kind: Kind = "launch" if launch else "graph"
                 self._account = account._replace(kind=kind, launch=launch)
             elif follows_lines and account.lines:
-                self._account = account._replace(lines=(*account.lines[:-1], (code, line)))
+                self._account = account._replace(lines=(*account.lines[:-1], Line(code, line)))
         if frame.f_trace_opcodes or id(code) in self._rewritten:
             self._last_step = len(self._entries)
         self._since = perf_counter()
@@ -181,7 +189,7 @@ class Ledger:
 def _lines_with(outer: Account, frame: FrameType) -> tuple[Line, ...]:
     """A piece that resumes a function takes the place of the one before."""
     callers = outer.lines[:-1] if stacks.is_resumed(frame.f_code) else outer.lines
-    return *callers, (frame.f_code, frame.f_lineno)
+    return *callers, Line(frame.f_code, frame.f_lineno)
 
 
 def _has_own_lines(frame: FrameType, account: Account) -> bool:
