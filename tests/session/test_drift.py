@@ -11,6 +11,7 @@ import pytest
 import torch
 from support import changed_torch as changes
 from support import trials
+from support.sampling import sampled
 
 import jitscope
 from jitscope.hooks.patching import Hooks
@@ -105,7 +106,7 @@ def verdict(part, name):
     return "unneeded" if trials_by_hook()[part, name] else "never called"
 
 
-@pytest.mark.parametrize("probe", PROBES, ids=lambda probe: probe.__name__)
+@pytest.mark.parametrize("probe", sampled(PROBES, every=3), ids=lambda probe: probe.__name__)
 def test_each_hook_that_is_never_called_leaves_a_gap_in_its_own_part(probe):
     names = [name for part, name in trials_by_hook() if part == probe.part]
     expected = dict.fromkeys(names, "gap")

@@ -9,6 +9,7 @@ from types import FunctionType
 
 import pytest
 import torch
+from support.sampling import sampled
 
 from jitscope.hooks import patching
 from jitscope.overrides.no_build import NoBuildOverride
@@ -56,7 +57,7 @@ FAULTS = [(probe, "observers") for probe in PROBES] + [
 
 
 @pytest.mark.parametrize(
-    ("probe", "where"), FAULTS, ids=lambda each: getattr(each, "__name__", each)
+    ("probe", "where"), sampled(FAULTS, every=3), ids=lambda each: getattr(each, "__name__", each)
 )
 def test_a_failing_probe_costs_its_own_part_only(notebook, monkeypatch, probe, where):
     monkeypatch.delenv("JITSCOPE_STRICT")

@@ -19,8 +19,8 @@ def find_cell(filename: str, lines: list[str]) -> tuple[str, list[str]] | None:
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     if shell is None or (number := _number(shell, filename)) is None:
         return None
-    history = shell.history_manager.input_hist_raw
-    typed = history[number].lstrip("\n").split("\n") if number < len(history) else []
+    place = _place_in_history(shell, lines)
+    typed = shell.history_manager.input_hist_raw[place].lstrip("\n").split("\n") if place else []
     pairs = list(zip(lines, typed, strict=False))
     if all(ran == written or _MAGIC_CALL in ran for ran, written in pairs):
         lines = [written for _, written in pairs] + lines[len(pairs) :]
@@ -36,6 +36,11 @@ def _number(shell: Any, filename: str) -> int | None:
     # IPython 7 keeps each cell's text under its file name, but not its number.
     if filename not in getattr(linecache, "_ipython_cache", ()):
         return None
-    text = "".join(linecache.getlines(filename)).rstrip()
+    return _place_in_history(shell, linecache.getlines(filename))
+
+
+def _place_in_history(shell: Any, lines: list[str]) -> int | None:
+    """By the text, since `%reset` empties the history but leaves the count."""
+    text = "\n".join(line.removesuffix("\n") for line in lines).rstrip()
     history = enumerate(shell.history_manager.input_hist_parsed)
-    return max((number for number, each in history if each.rstrip() == text), default=None)
+    return max((place for place, each in history if each.rstrip() == text), default=None)
