@@ -4,13 +4,13 @@ import os
 import subprocess
 import sys
 import sysconfig
-from pathlib import Path
 
 import nbformat
 import pytest
 from browser.explorer import ExplorerView
 from browser.lab import write_notebook
 from playwright.sync_api import expect
+from support.installing import repository_of_the_working_tree, wheel_of
 from support.readme import readme_cells
 
 from hosts.checks import assert_it_recompiles, assert_panes_are_linked, expect_theme, save_page
@@ -24,7 +24,6 @@ pytestmark = [
     ),
 ]
 
-ROOT = Path(__file__).parents[2]
 SETUP = "%load_ext jitscope\nimport torch\nx = torch.randn(64)"
 CELL = "%%jit --no-build -o report\ny = x.exp().tanh().sin()"
 CELLS = [SETUP, CELL, "pass"]
@@ -167,13 +166,15 @@ class TestWithAKernel:
             assert_panes_are_linked(ExplorerView(page))
 
 
-def test_the_readmes_example_works_from_a_wheel(browser, controller, tmp_path):
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_readmes_example_works_from_an_install(browser, controller, tmp_path, source):
     prefix = tmp_path / "environment"
     python = prefix / "bin/python"
     subprocess.run([sys.executable, "-m", "venv", prefix], check=True)
-    subprocess.run([sys.executable, "-m", "build", "--wheel", "-o", tmp_path, ROOT], check=True)
+    repository = repository_of_the_working_tree(tmp_path / "repository")
+    address = wheel_of(repository) if source == "wheel" else f"git+{repository.as_uri()}"
     outside = os.environ | {"PYTHONPATH": "", "JUPYTER_PATH": ""}
-    installing = [python, "-m", "pip", "install", "--no-deps", *tmp_path.glob("*.whl")]
+    installing = [python, "-m", "pip", "install", "--no-deps", address]
     subprocess.run(installing, env=outside, check=True)
     # The dependencies are gigabytes, so they are borrowed. Their .pth files are not read.
     (packages,) = prefix.glob("lib/*/site-packages")

@@ -9,7 +9,7 @@ from browser.explorer import ExplorerView
 from browser.lab import Lab, jupyter_server, write_notebook
 from matrix import COLAB_PAGE, COLAB_PINS
 from playwright.sync_api import expect
-from support.installing import repository_of_the_working_tree, run
+from support.installing import repository_of_the_working_tree, run, wheel_of
 from support.readme import readme_cells
 
 pytestmark = pytest.mark.on_demand
@@ -24,9 +24,7 @@ HOSTS = {
 @pytest.fixture(scope="module")
 def addresses(tmp_path_factory):
     repository = repository_of_the_working_tree(tmp_path_factory.mktemp("repository"))
-    run(sys.executable, "-m", "build", "--wheel", cwd=repository)
-    (wheel,) = repository.glob("dist/*.whl")
-    return {"wheel": wheel.as_uri(), "git": f"git+{repository.as_uri()}"}
+    return {"wheel": wheel_of(repository), "git": f"git+{repository.as_uri()}"}
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

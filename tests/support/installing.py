@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -24,3 +25,9 @@ def repository_of_the_working_tree(folder):
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     run("git", *identity, "commit", "--message=test", cwd=folder)
     return folder
+
+
+def wheel_of(repository):
+    run(sys.executable, "-m", "build", "--wheel", cwd=repository)
+    (wheel,) = repository.glob("dist/*.whl")
+    return wheel.as_uri()
