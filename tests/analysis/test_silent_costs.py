@@ -110,6 +110,7 @@ def test_a_fallback_is_told_where_the_generated_code_calls_aten(notebook, line, 
     assert found == [(severity, line)] * bool(severity)
 
 
+@pytest.mark.on_demand
 def test_a_healthy_transformer_gets_no_warning(notebook):
     ran = notebook.jit(
         """

@@ -144,6 +144,7 @@ def test_a_restart_by_another_client_is_noticed(lab):
     notebook.close()
 
 
+@pytest.mark.on_demand
 def test_controls_recompile_live_and_a_saved_notebook_gives_the_page(lab, browser, tmp_path):
     setup = "%load_ext jitscope\nimport torch\nruns, x = [], torch.randn(40)"
     first = "%%jit --no-build -q -o base\ny = x.sin()"

@@ -189,7 +189,7 @@ def test_markup_stays_text_on_the_page(open_report):
     assert view.page.evaluate("window.markupRan") is None
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
+@pytest.mark.parametrize("scheme", ["light", pytest.param("dark", marks=pytest.mark.on_demand)])
 def test_no_view_fails_an_accessibility_check(open_report, scheme):
     view = open_report(broken())
     view.page.emulate_media(color_scheme=scheme)

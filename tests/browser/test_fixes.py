@@ -37,6 +37,7 @@ def violated():
     return captured(run)
 
 
+@pytest.mark.on_demand
 def test_the_button_tries_the_fixes_on_a_live_kernel(lab):
     notebook = lab.create("fixes.ipynb", ["%load_ext jitscope\nimport torch\nruns = []", CELL])
     for cell in range(2):

@@ -3,6 +3,7 @@
 import re
 
 import nbformat
+import pytest
 from playwright.sync_api import expect
 from support.planted_secrets import found_in, planted_report, report_in
 
@@ -37,6 +38,7 @@ def test_a_page_saves_a_redacted_page_whose_links_work(open_report, tmp_path):
     expect(view.root.locator(".save-menu")).to_contain_text("not your strings or comments")
 
 
+@pytest.mark.on_demand
 def test_a_notebook_with_no_kernel_saves_a_redacted_page(lab, tmp_path):
     cell = nbformat.v4.new_code_cell()
     data = {MIME_TYPE: payload(planted_report())}

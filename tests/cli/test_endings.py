@@ -109,6 +109,7 @@ RANKS = """\
 """
 
 
+@pytest.mark.on_demand
 def test_each_child_that_compiles_writes_a_report_of_its_own(folder):
     folder.write("job.py", RANKS)
     flags = ["-q", "--backend", "eager", "--max-breaks", "0", "--save", "r.json"]

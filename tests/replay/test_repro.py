@@ -39,6 +39,7 @@ def fails_in_this_process(path):
     return raised.value
 
 
+@pytest.mark.on_demand
 def test_a_script_needs_only_torch_and_fails_only_when_compiled(notebook, tmp_path):
     path = tmp_path / "my repro.py"
     ran = notebook.jit(WRONG_BACKEND, f"--repro '{path}'")

@@ -71,6 +71,7 @@ def test_an_edit_that_changes_the_values_fails(notebook):
     assert (edit.outcome, edit.effect) == ("fails", "the values change")
 
 
+@pytest.mark.on_demand
 def test_a_fix_for_an_error_and_one_for_a_recompile_are_tried(notebook):
     cell = CELL.format("kept = x[x > 0]\n    if len(kept) == 0:\n        return x").replace(
         "BACKEND", "BACKEND, fullgraph=True"

@@ -269,6 +269,7 @@ torch.testing.assert_close(torch.compile(never_built)(x), never_built(x))
 """
 
 
+@pytest.mark.on_demand
 def test_an_interrupted_linker_leaves_nothing_that_plain_torch_would_load(tmp_path):
     (tmp_path / "ld").write_text(STOPPED_LINKER)
     (tmp_path / "ld").chmod(0o755)

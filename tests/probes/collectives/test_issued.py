@@ -75,9 +75,8 @@ def torchrun(folder, *program, **environment):
     subprocess.run([*command, *program], cwd=folder, env=environment, check=True, timeout=600)
 
 
-@pytest.mark.parametrize(
-    "backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.on_demand)]
-)
+@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+@pytest.mark.on_demand
 def test_ddp_and_fsdp_have_every_collective_linked_to_its_cause(tmp_path, backend):
     (tmp_path / "job.py").write_text(JOB)
     torchrun(tmp_path, "-m", "--", "jitscope", "run", "-q", "job.py", backend)

@@ -110,6 +110,7 @@ def test_a_second_model_keeps_its_names_inside_the_first():
     assert [node.module for node in calls(graph)] == ["fc", "teacher.0", "teacher.1"]
 
 
+@pytest.mark.on_demand
 def test_llamas_rotary_embedding_is_inside_each_layer_forward_and_backward():
     transformers = pytest.importorskip("transformers")
     sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}

@@ -256,7 +256,7 @@ class CallsProbe(Probe):
             owner=name.owner,
             module=callee.module,
             plumbing=self._is_plumbing(call, name),
-            seconds=round(call.seconds, 5),
+            seconds=round(max(0.0, call.seconds), 5),  # Our overhead is an estimate.
             children=self._freeze(call.children),
             wraps=name.wraps,
             last_line=last_line(code) if code and call.decision == "break" else 0,
