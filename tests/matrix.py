@@ -43,7 +43,7 @@ QUICK_TESTS = [
     "replay/test_check.py",
     "overrides/test_isolation.py",
 ]
-SLOWEST = "test_each_hook_that_is_never_called"
+SLOWEST = "(test_each_hook_that_is_never_called or test_a_function_that_several_probes_share)"
 ALL_TESTS = [
     *("report", "analysis", "probes", "codegen", "overrides", "replay", "session", "api"),
     *("gpu_worker", "gpu", "notebook", "differential", "released", "traces"),

@@ -1,5 +1,8 @@
 """The wording of findings, where it rests on more than one record."""
 
+import pytest
+import torch
+
 
 def test_one_change_that_recompiles_several_pieces_is_one_finding(notebook):
     ran = notebook.jit("""
@@ -50,6 +53,7 @@ def test_a_new_definition_says_whether_its_graph_is_the_same(notebook):
     assert "the same graph" not in said
 
 
+@pytest.mark.skipif(torch.__version__ < "2.14", reason="Torch 2.11 skips its own modules here")
 def test_blocks_that_are_compiled_one_by_one_go_by_their_own_names(notebook):
     ran = notebook.jit(
         """
